@@ -1,0 +1,46 @@
+"""Learning from dissimilarities that need not be Euclidean."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from krein.errors import DamagedStoreError, InputError, KreinError, KreinWarning, StoreError
+
+if TYPE_CHECKING:
+    from krein.embedding.estimator import PseudoEuclideanEmbedding as PseudoEuclideanEmbedding
+    from krein.formats.matrices import open_matrix as open_matrix
+    from krein.formats.objects import read_objects as read_objects
+    from krein.learning.dipole import DipoleClassifier as DipoleClassifier
+    from krein.matrix.construct import pairwise as pairwise
+    from krein.matrix.dissimilarity import Dissimilarity as Dissimilarity
+    from krein.models.files import load_model as load_model
+    from krein.models.files import save_model as save_model
+    from krein.prototypes.selector import PrototypeSelector as PrototypeSelector
+    from krein.storage.write import write_matrix as write_matrix
+
+# Imported on first use, so that a program pays only for the libraries behind what it calls.
+_MODULES = {
+    "DipoleClassifier": "learning.dipole",
+    "Dissimilarity": "matrix.dissimilarity",
+    "PrototypeSelector": "prototypes.selector",
+    "PseudoEuclideanEmbedding": "embedding.estimator",
+    "load_model": "models.files",
+    "open_matrix": "formats.matrices",
+    "pairwise": "matrix.construct",
+    "read_objects": "formats.objects",
+    "save_model": "models.files",
+    "write_matrix": "storage.write",
+}
+
+__all__ = ["DamagedStoreError", "InputError", "KreinError", "KreinWarning", "StoreError"]
+__all__ += list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'krein' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"krein.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

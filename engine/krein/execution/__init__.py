@@ -1,0 +1,1 @@
+"""Runs work on blocks through Dask, within a memory budget."""

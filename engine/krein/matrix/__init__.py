@@ -1,0 +1,1 @@
+"""The lazy `Dissimilarity`, its blocks, and what estimators accept."""

@@ -1,0 +1,1 @@
+"""How two objects differ. A measure sees two batches of objects and nothing of Dask or Zarr."""

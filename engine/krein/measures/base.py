@@ -1,0 +1,113 @@
+"""What every measure provides, and the checks that several share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.measures.objects import Objects, Ragged, is_sparse
+
+# The id of the object at a position, for error messages.
+IdOf: TypeAlias = Callable[[int], str]
+
+_TRIANGLE_STRIP = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measure(ABC):
+    """A dissimilarity with its parameters, which are the fields of the subclass."""
+
+    name: ClassVar[str]
+    # Whether objects are vectors of one length, whose columns can have names.
+    takes_vectors: ClassVar[bool] = False
+
+    dtype: str = "float32"
+
+    @property
+    def symmetric(self) -> bool:
+        return True
+
+    @abstractmethod
+    def prepare(self, objects: Objects, id_of: IdOf) -> Objects:
+        """Check the objects, naming any that is unfit, and return them as `block` takes them."""
+
+    def check_comparable(self, first: Objects, second: Objects) -> None:  # noqa: B027
+        """Refuse two prepared batches whose objects cannot be compared with each other."""
+
+    @abstractmethod
+    def block(self, rows: Objects, columns: Objects) -> np.ndarray:
+        """All dissimilarities from `rows` to `columns`, on the calling thread."""
+
+    @abstractmethod
+    def seconds_per_pair(self, objects: Objects) -> float:
+        """A rough cost that sizes blocks. It must not depend on the machine or on a clock."""
+
+    def square(self, objects: Objects) -> np.ndarray:
+        """`block(objects, objects)`, computing little more than one triangle where that will do."""
+        if not self.symmetric:
+            return self.block(objects, objects)
+        count = objects.shape[0]
+        values = np.empty((count, count), self.dtype)
+        for start in range(0, count, _TRIANGLE_STRIP):
+            stop = min(count, start + _TRIANGLE_STRIP)
+            strip = self.block(objects[start:stop], objects[:stop])
+            corner = np.tril(strip[:, start:], -1)
+            strip[:, start:] = corner + corner.T
+            values[start:stop, :stop] = strip
+            values[:start, start:stop] = strip[:, :start].T
+        return values
+
+    def describe(self) -> dict[str, Any]:
+        """The measure as JSON values, from which `measure_from` rebuilds it."""
+        params = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"name": self.name, "params": params}
+
+    def __str__(self) -> str:
+        return spell(self.describe())
+
+
+def spell(description: dict[str, Any] | None) -> str:
+    """A described measure as users would write it."""
+    if description is None:
+        return "precomputed"
+    params = ", ".join(
+        f"{name}={value!r:.40}"
+        for name, value in description["params"].items()
+        if value is not None and (name, value) != ("dtype", "float32")
+    )
+    return f"{description['name']}({params})" if params else description["name"]
+
+
+def require_finite(objects: Objects, id_of: IdOf) -> None:
+    """Name the first numeric object that holds a NaN or an infinity."""
+    values = flat_values(objects)
+    if (
+        values.dtype.kind != "f"
+        or not values.size
+        or np.isfinite([values.min(), values.max()]).all()
+    ):
+        return
+    bad = ~np.isfinite(values)
+    what = "NaN (a missing value)" if np.isnan(values[bad][0]) else "infinity"
+    raise InputError(
+        f"Object {id_of(first_owner(objects, bad))!r} contains {what}. Fill it in or drop the object."
+    )
+
+
+def flat_values(objects: Objects) -> np.ndarray:
+    """The numbers of a numeric batch; of a sparse one, those that it stores."""
+    if isinstance(objects, Ragged):
+        return objects.values
+    return objects.data if is_sparse(objects) else objects
+
+
+def first_owner(objects: Objects, marked: np.ndarray) -> int:
+    """The position of the object that holds the first marked entry of `flat_values(objects)`."""
+    entry = int(np.unravel_index(marked.argmax(), marked.shape)[0])
+    if isinstance(objects, np.ndarray):
+        return entry
+    offsets = objects.offsets if isinstance(objects, Ragged) else objects.indptr
+    return int(np.searchsorted(offsets, entry, side="right")) - 1

@@ -1,0 +1,131 @@
+"""A SIMD value for Numba kernels: one number for each of several pairs of objects.
+
+A kernel loads `Lanes` from an array whose innermost axis runs across objects, and computes with
+them as it would with scalars. Scalars mix in and are broadcast. Stating the vectors outright,
+where a loop would leave them to the auto-vectoriser, keeps a recurrence in registers.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+# Four AVX-512 registers: enough independent chains to hide the latency of a recurrence.
+LANE_BYTES = 256
+_CACHE_LINE = 64
+
+
+def lane_count(dtype: np.dtype) -> int:
+    return LANE_BYTES // dtype.itemsize
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.count = 8 * LANE_BYTES // dtype.bitwidth
+        super().__init__(name=f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], index_type, types.intp)
+    vector = context.get_value_type(Lanes(array_type.dtype))
+    return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [index])
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """Vector number `index` of a C-contiguous array, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=1)
+
+    return Lanes(array.dtype)(array, index), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Set vector number `index` of a C-contiguous array, unchecked, to lanes or a scalar."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = _broadcast(context, builder, arguments[2], value, Lanes(array.dtype))
+        builder.store(vector, _address(context, builder, signature, arguments), align=1)
+
+    return types.void(array, index, value), generate
+
+
+def _broadcast(context: Any, builder: Any, value: Any, value_type: Any, lanes: Lanes) -> Any:
+    if value_type == lanes:
+        return value
+    blank = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    scalar = context.cast(builder, value, value_type, lanes.dtype)
+    first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
+    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), lanes.count), None)
+    return builder.shuffle_vector(first, blank, everywhere)
+
+
+def _lanewise(emit: Callable[..., Any], *operand_types: Any) -> Any:
+    """The signature and code generator of an operation with at least one `Lanes` operand."""
+    lanes = next(operand for operand in operand_types if isinstance(operand, Lanes))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = zip(arguments, operand_types, strict=True)
+        return emit(builder, *(_broadcast(context, builder, *pair, lanes) for pair in operands))
+
+    return lanes(*operand_types), generate
+
+
+def _define(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    @intrinsic
+    def operation(typing: Any, a: Any, b: Any) -> Any:
+        return _lanewise(emit, a, b)
+
+    @overload(function, strict=False)
+    def implement(a: Any, b: Any) -> Any:
+        if isinstance(a, Lanes) or isinstance(b, Lanes):
+            return lambda a, b: operation(a, b)
+        return None
+
+
+# "contract" allows fused multiply-adds and nothing else: infinities must survive.
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+
+
+@intrinsic
+def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then if a < b else otherwise`, lane by lane."""
+
+    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+    return _lanewise(emit, a, b, then, otherwise)
+
+
+@intrinsic
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    return _lanewise(
+        lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), a, b
+    )
