@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from krein.errors import InputError
+from krein.measures import series, vectors
 from krein.measures.base import Measure
-from krein.measures.series import Dtw
-from krein.measures.vectors import Euclidean
 
-MEASURES: dict[str, type[Measure]] = {measure.name: measure for measure in (Dtw, Euclidean)}
+MEASURES: dict[str, type[Measure]] = {
+    measure.name: measure for family in (series, vectors) for measure in family.MEASURES
+}
 
 
 def get_measure(metric: Any, params: dict[str, Any] | None = None) -> Measure:

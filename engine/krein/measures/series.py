@@ -128,3 +128,6 @@ def _without_padding(objects: Objects) -> Objects:
     starts = series.offsets[:-1]
     stops = np.maximum(last_real + 1, starts)
     return Ragged.from_lengths(values[spans(starts, stops)], stops - starts)
+
+
+MEASURES: tuple[type[Measure], ...] = (Dtw,)

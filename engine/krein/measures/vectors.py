@@ -70,3 +70,6 @@ def _finish_euclidean(
             for axis in range(rows.shape[1]):
                 squared += (rows[i, axis] - columns[j, axis]) ** 2
             products[i, j] = np.sqrt(squared)
+
+
+MEASURES: tuple[type[Measure], ...] = (Euclidean,)
