@@ -45,6 +45,13 @@ def compact(positions: np.ndarray) -> Any:
     return positions
 
 
+def outer(rows: Any, columns: Any) -> tuple[Any, Any]:
+    """An index for all of these rows against all of these columns; each a slice or positions."""
+    if isinstance(rows, slice) or isinstance(columns, slice):
+        return rows, columns
+    return rows[:, None], columns
+
+
 def locate(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
     """For each wanted position or id, an index at which `among` has it, or -1."""
     if wanted.dtype == object:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -14,6 +14,17 @@ from krein.measures.objects import Objects, Ragged, is_sparse
 IdOf: TypeAlias = Callable[[int], str]
 
 _TRIANGLE_STRIP = 128
+
+
+class PairError(Exception):
+    """A measure failed on one pair of a block. Whoever knows their ids reports it."""
+
+    def __init__(self, row: int, column: int, cause: str) -> None:
+        super().__init__(row, column, cause)
+        self.row, self.column, self.cause = row, column, cause
+
+    def naming(self, first: str, second: str) -> InputError:
+        return InputError(f"The measure failed on objects {first!r} and {second!r}: {self.cause}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +40,10 @@ class Measure(ABC):
     @property
     def symmetric(self) -> bool:
         return True
+
+    def is_symmetric_on(self, objects: Objects) -> bool:
+        """Whether d(a, b) = d(b, a) among these objects, for measures that must try to know."""
+        return self.symmetric
 
     @abstractmethod
     def prepare(self, objects: Objects, id_of: IdOf) -> Objects:
@@ -46,9 +61,7 @@ class Measure(ABC):
         """A rough cost that sizes blocks. It must not depend on the machine or on a clock."""
 
     def square(self, objects: Objects) -> np.ndarray:
-        """`block(objects, objects)`, computing little more than one triangle where that will do."""
-        if not self.symmetric:
-            return self.block(objects, objects)
+        """`block(objects, objects)` of a symmetric measure, from little more than one triangle."""
         count = objects.shape[0]
         values = np.empty((count, count), self.dtype)
         for start in range(0, count, _TRIANGLE_STRIP):
@@ -64,6 +77,10 @@ class Measure(ABC):
         """The measure as JSON values, from which `measure_from` rebuilds it."""
         params = {field.name: getattr(self, field.name) for field in fields(self)}
         return {"name": self.name, "params": params}
+
+    def matches(self, other: "Measure") -> bool:
+        """Whether the two give the same values, but for their precision."""
+        return replace(other, dtype=self.dtype).describe() == self.describe()
 
     def __str__(self) -> str:
         return spell(self.describe())

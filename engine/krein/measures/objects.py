@@ -71,6 +71,16 @@ def is_numeric(objects: Objects) -> bool:
     return isinstance(objects, np.ndarray) and objects.dtype.kind in NUMERIC_KINDS
 
 
+def is_text(objects: Objects) -> bool:
+    plain = isinstance(objects, np.ndarray) and objects.dtype == object
+    return plain and all(isinstance(item, str) for item in objects)
+
+
+def object_at(objects: Objects, position: int) -> Any:
+    """One object as users know it; a sparse row as a dense vector."""
+    return objects[[position]].toarray()[0] if is_sparse(objects) else objects[position]
+
+
 def as_objects(data: Any) -> Objects:
     """Users' arrays, tables and lists as a batch, copied only where the form demands it."""
     if isinstance(data, Ragged):

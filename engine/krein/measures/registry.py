@@ -9,6 +9,7 @@ import numpy as np
 from krein.errors import InputError
 from krein.measures import series, vectors
 from krein.measures.base import Measure
+from krein.measures.custom import Custom
 
 MEASURES: dict[str, type[Measure]] = {
     measure.name: measure for family in (series, vectors) for measure in family.MEASURES
@@ -17,18 +18,47 @@ MEASURES: dict[str, type[Measure]] = {
 
 def get_measure(metric: Any, params: dict[str, Any] | None = None) -> Measure:
     """The measure that users mean by `metric=` and its parameters."""
-    if not isinstance(metric, str) or metric not in MEASURES:
-        raise InputError(f"Unknown metric {metric!r}. {_offer(metric, [*MEASURES, 'precomputed'])}")
     params = {name: _plain(value) for name, value in (params or {}).items()}
-    known = [field.name for field in fields(MEASURES[metric])]
-    for name in params.keys() - known:
-        raise InputError(f"Metric {metric!r} has no parameter {name!r}. {_offer(name, known)}")
-    return MEASURES[metric](**{**params, "dtype": float_name(params.get("dtype", "float32"))})
+    dtype = float_name(params.pop("dtype", "float32"))
+    if isinstance(metric, str) and metric in MEASURES:
+        known = [field.name for field in fields(MEASURES[metric])]
+        for name in params.keys() - known:
+            raise InputError(f"Metric {metric!r} has no parameter {name!r}. {_offer(name, known)}")
+        return MEASURES[metric](**_listed(params), dtype=dtype)
+    function = metric if callable(metric) else _installed(metric)
+    if function is None:
+        raise InputError(f"Unknown metric {metric!r}. {_offer(metric, [*MEASURES, 'precomputed'])}")
+    symmetric = params.pop("symmetric", None)
+    if symmetric not in (None, True, False):
+        raise InputError(f"symmetric must be True or False, not {symmetric!r}.")
+    title = metric if isinstance(metric, str) else _title(metric)
+    return Custom(
+        function=function, title=title, arguments=params, declared_symmetric=symmetric, dtype=dtype
+    )
 
 
-def measure_from(description: dict[str, Any]) -> Measure:
-    """The inverse of `Measure.describe`."""
-    return get_measure(description["name"], description["params"])
+def measure_from(description: dict[str, Any], metric: Any = None) -> Measure:
+    """The inverse of `Measure.describe`. `metric` supplies the function of a custom measure."""
+    name, params = description["name"], dict(description["params"])
+    if not description.get("custom"):
+        if metric not in (None, name):
+            raise InputError(f"The stored measure is {name!r}, not {metric!r}.")
+        return get_measure(name, params)
+    function = metric if callable(metric) else _installed(metric or name)
+    dtype = params.pop("dtype")
+    return Custom(function=function, title=name, arguments=params, dtype=dtype)
+
+
+def _installed(name: Any) -> Any:
+    from importlib.metadata import entry_points
+
+    found = entry_points(group="krein.measures", name=name)
+    return next((entry.load() for entry in found), None)
+
+
+def _title(function: Any) -> str:
+    function = getattr(function, "func", function)
+    return getattr(function, "__name__", type(function).__name__)
 
 
 def float_name(dtype: Any) -> str:
@@ -42,7 +72,15 @@ def float_name(dtype: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _listed(params: dict[str, Any]) -> dict[str, Any]:
+    """Arrays and tuples as the lists that a store gives back."""
+    return {
+        name: np.asarray(value).tolist() if isinstance(value, np.ndarray | tuple) else value
+        for name, value in params.items()
+    }
 
 
 def _offer(given: Any, known: list[str]) -> str:

@@ -1,0 +1,1 @@
+"""Zarr stores of immutable panels, published by numbered commit records."""

@@ -1,0 +1,93 @@
+"""The training objects that a fitted model compares new objects with."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.matrix.axis import Axis, locate, quote
+from krein.matrix.construct import between, from_array, object_axis
+from krein.matrix.dissimilarity import Dissimilarity
+from krein.measures.base import Measure
+from krein.measures.objects import Objects
+
+
+@dataclass(frozen=True, eq=False)
+class Anchors:
+    """Prototypes or landmarks, with all that is needed to find them again."""
+
+    ids: np.ndarray
+    named: bool
+    # Their indices among the `n_training` training objects.
+    indices: np.ndarray
+    n_training: int
+    # Their positions in the source that has this token.
+    positions: np.ndarray
+    token: str
+    measure: Measure | None
+    objects: Objects
+    # Whether a plain array holds dissimilarities to the training objects, and not objects.
+    takes_rows: bool
+
+    @classmethod
+    def of(cls, training: Dissimilarity, indices: np.ndarray, takes_rows: bool) -> "Anchors":
+        source, positions = training.source, training.rows[indices]
+        objects = None
+        if source.rows.has_objects:
+            # Indexing by an array copies, so that later changes to the input leave the model alone.
+            objects = source.rows.objects_at(positions)[np.arange(len(positions))]
+        return cls(
+            ids=source.rows.ids_at(positions),
+            named=source.rows.named,
+            indices=indices,
+            n_training=len(training),
+            positions=positions,
+            token=source.token,
+            measure=source.measure,
+            objects=objects,
+            takes_rows=takes_rows or source.measure is None,
+        )
+
+    def dissimilarities(self, data: Any) -> Dissimilarity:
+        """From each new object in `data` to each anchor."""
+        if not isinstance(data, Dissimilarity):
+            if self.takes_rows or self.measure is None:
+                return self._among_columns(from_array(data, new_rows=True))
+            return self._computed(self.measure, object_axis(self.measure, data))
+        source = data.source
+        if source.token == self.token:
+            return Dissimilarity(source, data.rows, self.positions)
+        if self.measure is None or source.measure is None or not source.rows.has_objects:
+            return self._among_columns(data)
+        if not self.measure.matches(source.measure):
+            raise InputError(
+                f"The model was fitted under {self.measure}, but this matrix is {source.measure}."
+            )
+        return self._computed(self.measure, source.rows)[data.rows]
+
+    def _computed(self, measure: Measure, rows: Axis) -> Dissimilarity:
+        if self.objects is None:
+            raise InputError(
+                "The model does not have its prototypes' objects, which were of a kind that "
+                "cannot be stored. Pass a precomputed Dissimilarity against the training objects."
+            )
+        return between(measure, rows, Axis(len(self.ids), self.ids, self.objects))
+
+    def _among_columns(self, matrix: Dissimilarity) -> Dissimilarity:
+        width = matrix.shape[1]
+        if matrix.source.columns.named:
+            found = locate(self.ids, matrix.column_ids)
+            if (found >= 0).all() and (self.named or width == len(self.ids)):
+                return matrix[:, found]
+            if self.named:
+                raise InputError(
+                    f"The matrix has no column for training objects {quote(self.ids[found < 0])}."
+                )
+        if width != self.n_training:
+            raise InputError(
+                f"X has {width} features, but the model is expecting {self.n_training} features "
+                "as input: one dissimilarity to each training object, or columns named by the "
+                "ids of its prototypes."
+            )
+        return matrix[:, self.indices]

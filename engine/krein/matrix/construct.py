@@ -1,0 +1,94 @@
+"""Makes a `Dissimilarity` from users' objects or arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.execution.memory import fits_in_memory
+from krein.matrix.axis import Axis, as_ids, index_ids, is_pandas, locate
+from krein.matrix.checks import check_values
+from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.sources import ArraySource, ComputedSource
+from krein.measures.base import Measure
+from krein.measures.objects import as_objects, is_numeric, is_sparse
+from krein.measures.registry import get_measure
+
+
+def pairwise(
+    X: Any,
+    Y: Any = None,
+    metric: Any = "euclidean",
+    *,
+    ids: Any = None,
+    column_ids: Any = None,
+    **params: Any,
+) -> Dissimilarity:
+    """The lazy matrix of dissimilarities among the objects `X`, or from `X` to `Y`.
+
+    The objects are checked now; values are computed when they are read. `params` go to the
+    measure, `dtype="float64"` among them. With `metric="precomputed"`, `X` is the matrix itself.
+    Ids come from `ids` and `column_ids`, or from the index of a pandas object.
+
+    >>> D = pairwise([[0, 0], [3, 4]], ids=["a", "b"])
+    >>> float(D["a", "b"])
+    5.0
+    """
+    if isinstance(metric, str) and metric == "precomputed":
+        if Y is not None or params:
+            raise InputError("A precomputed matrix takes neither Y nor parameters.")
+        return X if isinstance(X, Dissimilarity) else from_array(X, ids, column_ids)
+    measure = get_measure(metric, params)
+    rows = object_axis(measure, X, ids)
+    return between(measure, rows, rows if Y is None else object_axis(measure, Y, column_ids))
+
+
+def object_axis(measure: Measure, data: Any, ids: Any = None) -> Axis:
+    """Users' objects, checked for this measure."""
+    if isinstance(data, Dissimilarity):
+        raise InputError("Expected objects, but got a Dissimilarity, which has its own measure.")
+    objects = as_objects(data)
+    count = objects.shape[0]
+    if not count:
+        raise InputError("There are no objects.")
+    ids = index_ids(data) if ids is None else as_ids(ids, count)
+    return Axis(count, ids, measure.prepare(objects, Axis(count, ids).id_of))
+
+
+def between(measure: Measure, rows: Axis, columns: Axis) -> Dissimilarity:
+    first = np.zeros(1, np.int64)
+    measure.check_comparable(rows.objects_at(first), columns.objects_at(first))
+    return Dissimilarity(ComputedSource(measure, rows, columns))
+
+
+def from_array(
+    data: Any, ids: Any = None, column_ids: Any = None, *, new_rows: bool = False
+) -> Dissimilarity:
+    """A checked matrix. A square one is among one set of objects, unless it has `new_rows`."""
+    if is_sparse(data):
+        raise InputError("A sparse matrix leaves pairs out, and they cannot be taken as zero.")
+    values = as_objects(data)
+    if not is_numeric(values) or values.ndim != 2 or not values.size:
+        raise InputError("A precomputed matrix must be a two-dimensional array of numbers.")
+    n_rows, n_columns = values.shape
+    if ids is None and column_ids is None and is_pandas(data, "DataFrame"):
+        ids, column_ids = index_ids(data), index_ids(data, "columns")
+    ids, column_ids = as_ids(ids, n_rows), as_ids(column_ids, n_columns)
+    rows, columns = Axis(n_rows, ids), Axis(n_columns, column_ids)
+    if n_rows == n_columns and not new_rows:
+        if ids is None or column_ids is None:
+            rows = columns = columns if ids is None else rows
+        elif ((order := locate(ids, column_ids)) >= 0).all():
+            values = values if (np.diff(order) > 0).all() else values[:, order]
+            columns = rows
+    check_values(values, rows, columns)
+    return Dissimilarity(ArraySource(values, rows, columns))
+
+
+def hold(matrix: Dissimilarity) -> Dissimilarity:
+    """For work of several passes: the same values, computed once if they fit in memory."""
+    if not (matrix.computed and fits_in_memory(matrix.nbytes)):
+        return matrix
+    rows = Axis(len(matrix))
+    columns = rows if matrix.square else Axis(matrix.shape[1])
+    return Dissimilarity(ArraySource(np.asarray(matrix), rows, columns))

@@ -1,0 +1,174 @@
+"""What all estimators accept: objects, a precomputed array or a `Dissimilarity`."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from krein.errors import InputError, KreinWarning
+from krein.matrix.anchors import Anchors
+from krein.matrix.axis import Axis, index_ids, is_pandas, locate, quote
+from krein.matrix.checks import worst_asymmetry
+from krein.matrix.construct import between, from_array, pairwise
+from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.sources import ArraySource
+from krein.measures.base import Measure
+from krein.measures.registry import get_measure
+
+
+@dataclass(frozen=True)
+class Training:
+    """The training objects against themselves, and those that may serve as prototypes."""
+
+    matrix: Dissimilarity
+    candidates: np.ndarray
+    takes_rows: bool
+
+    def anchors(self, indices: np.ndarray) -> Anchors:
+        return Anchors.of(self.matrix, indices, self.takes_rows)
+
+
+class DissimilarityEstimator(BaseEstimator):
+    metric: Any
+    metric_params: dict[str, Any] | None
+    random_state: Any
+    anchors_: Anchors
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self._precomputed
+        tags.input_tags.sparse = not self._precomputed
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "anchors_")
+
+    @property
+    def _precomputed(self) -> bool:
+        return isinstance(self.metric, str) and self.metric == "precomputed"
+
+    def _generator(self) -> np.random.Generator:
+        if isinstance(self.random_state, np.random.Generator):
+            return self.random_state
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+
+    def _training(self, X: Any) -> Training:
+        for name in ("anchors_", "n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+        if isinstance(X, Dissimilarity):
+            matrix = X
+        elif self._precomputed:
+            matrix = from_array(_checked_table(X))
+            self.n_features_in_ = matrix.shape[1]
+        else:
+            params = self.metric_params or {}
+            objects = self._checked_objects(X, get_measure(self.metric, params), reset=True)
+            matrix = pairwise(objects, metric=self.metric, ids=index_ids(X), **params)
+        return Training(*_against_themselves(matrix), takes_rows=self._precomputed)
+
+    def _to_anchors(self, X: Any) -> Dissimilarity:
+        """From each object in `X` to each of the fitted anchors."""
+        check_is_fitted(self)
+        anchors = self.anchors_
+        if isinstance(X, Dissimilarity):
+            return anchors.dissimilarities(X)
+        if not anchors.takes_rows and anchors.measure is not None:
+            return anchors.dissimilarities(self._checked_objects(X, anchors.measure, reset=False))
+        return anchors.dissimilarities(_checked_table(X))
+
+    def _checked_objects(self, X: Any, measure: Measure, reset: bool) -> Any:
+        if not measure.takes_vectors:
+            return X
+        table = _checked_table(X)
+        if reset or hasattr(self, "n_features_in_"):
+            validate_data(self, table, reset=reset, skip_check_array=True)
+        return table
+
+
+def _checked_table(X: Any) -> Any:
+    """Shapes and types as scikit-learn checks them. Values are checked later, by object id."""
+    checked = check_array(X, accept_sparse=True, ensure_all_finite=False)
+    return X if is_pandas(X, "DataFrame") else checked
+
+
+def _against_themselves(matrix: Dissimilarity) -> tuple[Dissimilarity, np.ndarray]:
+    """The rows are the training objects; those that are also columns are the candidates."""
+    source, everyone = matrix.source, np.arange(len(matrix))
+    if not len(matrix):
+        raise InputError("There are no training objects.")
+    if source.square:
+        shared = np.flatnonzero(np.isin(matrix.rows, matrix.columns))
+        return Dissimilarity(source, matrix.rows, matrix.rows), shared if shared.size else everyone
+    if source.measure is None or not source.rows.has_objects:
+        raise InputError(
+            f"Fitting needs a square matrix of the training objects against themselves, but this "
+            f"one has {matrix.shape[0]} rows against {matrix.shape[1]} other objects."
+        )
+    return between(source.measure, source.rows, source.rows)[matrix.rows, matrix.rows], everyone
+
+
+def require_symmetric(matrix: Dissimilarity, user: str, otherwise: str) -> None:
+    """Refuse a square view of an asymmetric source, showing a pair that proves it."""
+    source = matrix.source
+    if source.symmetric:
+        return
+    if isinstance(source, ArraySource):
+        whole, worst = Dissimilarity(source), source.asymmetry
+    else:
+        whole = matrix[:32, :32]
+        worst = worst_asymmetry(np.asarray(whole))
+    i, j = sorted((worst.row, worst.column))
+    proof = (
+        f"d({whole.ids[i]!r}, {whole.ids[j]!r}) = {whole[i, j]:g} and the reverse is {whole[j, i]:g}"
+        if worst.gap
+        else f"{source.measure or 'this one'} is not"
+    )
+    raise InputError(
+        f"{user} needs a symmetric matrix, but {proof}. Symmetrise it by the mean, min or max of "
+        f"each pair, or {otherwise}."
+    )
+
+
+def labels_in_order(y: Any, matrix: Dissimilarity) -> Any:
+    """A pandas Series of labels that is indexed by id, put in the order of the objects."""
+    axis: Axis = matrix.source.rows
+    if not (axis.named and is_pandas(y, "Series")):
+        return y
+    names = np.array([str(name) for name in y.index], dtype=object)
+    found = locate(matrix.ids, names)
+    by_id = y.index.dtype.kind not in "iu" or (index_ids(y) is not None and (found >= 0).all())
+    if not by_id:
+        return y
+    if not y.index.is_unique:
+        raise InputError(f"The labels repeat ids {quote(names[y.index.duplicated()])}.")
+    if (found < 0).any():
+        unknown = names[locate(names, matrix.ids) < 0]
+        extra = f", and name unknown ids {quote(unknown)}" if len(unknown) else ""
+        raise InputError(f"The labels lack ids {quote(matrix.ids[found < 0])}{extra}.")
+    return y.iloc[found]
+
+
+def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    if not (isinstance(value, str) and value in choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def is_count(value: Any, least: int = 1) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def resolve_count(name: str, value: Any, automatic: int, available: int) -> int:
+    """A parameter that is "auto" or a count, as a count of at most what is available."""
+    if isinstance(value, str) and value == "auto":
+        return min(automatic, available)
+    if not is_count(value):
+        raise InputError(f"{name} must be 'auto' or a whole number of 1 or more, not {value!r}.")
+    if value > available:
+        message = f"{name}={value}, but there are only {available} objects to choose from."
+        warnings.warn(message, KreinWarning, stacklevel=3)
+    return min(int(value), available)

@@ -1,0 +1,44 @@
+"""Recognises a custom measure by its values on a few pairs, since its code is never stored."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.matrix.axis import Axis
+from krein.matrix.sources import ComputedSource
+from krein.measures.base import Measure
+from krein.measures.custom import Custom, some_pairs
+
+# Each is [position, position, value].
+Probes: TypeAlias = list[list[Any]]
+
+_COUNT = 12
+
+
+def take_probes(measure: Measure | None, axis: Axis) -> Probes:
+    """Empty for a built-in measure, which its name and parameters pin down."""
+    if not (isinstance(measure, Custom) and axis.has_objects):
+        return []
+    pairs = zip(*some_pairs(axis.size, _COUNT), strict=True)
+    return [[int(i), int(j), _value(measure, axis, i, j)] for i, j in pairs]
+
+
+def probes_agree(measure: Measure | None, probes: Probes, axis: Axis) -> bool:
+    if not (isinstance(measure, Custom) and measure.function is not None and axis.has_objects):
+        return True
+    values = [_value(measure, axis, i, j) for i, j, _ in probes]
+    return np.allclose(values, [value for _, _, value in probes], rtol=1e-5, atol=0)
+
+
+def check_probes(measure: Measure | None, probes: Probes, axis: Axis, home: object) -> None:
+    if not probes_agree(measure, probes, axis):
+        raise InputError(
+            f"The function given for {measure} is not the one that {home} was made with: it gives "
+            "other values on stored pairs."
+        )
+
+
+def _value(measure: Measure, axis: Axis, i: int, j: int) -> float:
+    source = ComputedSource(measure, axis, axis, symmetric=False)
+    return float(source.read(np.array([i]), np.array([j]))[0, 0])

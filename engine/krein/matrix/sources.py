@@ -1,0 +1,164 @@
+"""What stands behind a `Dissimilarity`: an array, or objects and a measure."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TypeAlias
+from uuid import uuid4
+
+import numpy as np
+
+from krein.matrix.axis import Axis, compact, outer
+from krein.matrix.checks import Asymmetry, worst_asymmetry
+from krein.matrix.tiling import runs, tile_shape
+from krein.measures.base import Measure, PairError
+from krein.measures.objects import Objects
+
+# Indices into the given rows and columns, and whether the block also stands for its mirror image.
+Cut: TypeAlias = tuple[np.ndarray, np.ndarray, bool]
+Portable: TypeAlias = tuple["Source", np.ndarray, np.ndarray]
+
+_SAMPLE_SIZE = 64
+
+
+class Source(ABC):
+    """A whole matrix. `rows is columns` where both sides are the same objects."""
+
+    measure: Measure | None = None
+
+    def __init__(self, rows: Axis, columns: Axis, dtype: np.dtype) -> None:
+        self.rows = rows
+        self.columns = columns
+        self.dtype = dtype
+        # Sources with one token have the same values at the same positions.
+        self.token = uuid4().hex
+
+    @property
+    def square(self) -> bool:
+        return self.rows is self.columns
+
+    @property
+    @abstractmethod
+    def symmetric(self) -> bool:
+        """Whether d(a, b) = d(b, a), but for rounding."""
+
+    @property
+    def mirrors_exactly(self) -> bool:
+        """Whether one triangle holds all that there is."""
+        return self.symmetric
+
+    @abstractmethod
+    def read(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The values at these positions, on this thread. Callers must not write to them."""
+
+    @abstractmethod
+    def for_worker(self, rows: np.ndarray, columns: np.ndarray) -> Portable:
+        """The least that another process needs in order to `read` these positions."""
+
+    def seconds_per_pair(self, columns: np.ndarray) -> float:
+        """The rough cost of a value in these columns; 0 if they are at hand."""
+        return 0.0
+
+    def cut(self, rows: np.ndarray, columns: np.ndarray, half: bool) -> list[Cut]:
+        """Blocks that cover these positions once; with `half`, once with their mirror images."""
+        height, width = tile_shape(len(rows), len(columns), self.seconds_per_pair(columns))
+        across = runs(len(columns), width)
+        return [
+            (down, part, half and i != j)
+            for i, down in enumerate(runs(len(rows), height))
+            for j, part in enumerate(across[: i + 1] if half else across)
+        ]
+
+    def cut_rows(self, rows: np.ndarray, height: int) -> list[np.ndarray]:
+        """Indices into `rows`, in groups of at most `height` that are cheap to read together."""
+        return runs(len(rows), height)
+
+
+class ArraySource(Source):
+    """Values in memory or in a memory map, of any numeric type."""
+
+    def __init__(self, values: np.ndarray, rows: Axis, columns: Axis) -> None:
+        narrow = values.dtype.kind == "f" and values.dtype.itemsize <= 4
+        super().__init__(rows, columns, np.dtype("float32" if narrow else "float64"))
+        self.values = values
+
+    @cached_property
+    def asymmetry(self) -> Asymmetry:
+        return worst_asymmetry(self.values)
+
+    @property
+    def symmetric(self) -> bool:
+        return self.square and self.asymmetry.is_rounding
+
+    @property
+    def mirrors_exactly(self) -> bool:
+        return self.square and not self.asymmetry.gap
+
+    def read(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self.values[outer(compact(rows), compact(columns))].astype(self.dtype, copy=False)
+
+    def for_worker(self, rows: np.ndarray, columns: np.ndarray) -> Portable:
+        part = ArraySource(self.read(rows, columns), Axis(len(rows)), Axis(len(columns)))
+        return part, np.arange(len(rows)), np.arange(len(columns))
+
+
+class ComputedSource(Source):
+    """Values that a measure computes from objects whenever they are read."""
+
+    measure: Measure
+
+    def __init__(
+        self, measure: Measure, rows: Axis, columns: Axis, symmetric: bool | None = None
+    ) -> None:
+        super().__init__(rows, columns, np.dtype(measure.dtype))
+        self.measure = measure
+        self._symmetric = symmetric
+
+    @property
+    def symmetric(self) -> bool:
+        if self._symmetric is None:
+            sample = _spread(self.rows)
+            with self._naming(sample, sample):
+                objects = self.rows.objects_at(sample)
+                self._symmetric = self.square and self.measure.is_symmetric_on(objects)
+        return self._symmetric
+
+    def read(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        if not (len(rows) and len(columns)):
+            return np.empty((len(rows), len(columns)), self.dtype)
+        with self._naming(rows, columns):
+            if self._on_diagonal(rows, columns):
+                return self.measure.square(self.rows.objects_at(rows))
+            return self.measure.block(self.rows.objects_at(rows), self.columns.objects_at(columns))
+
+    def for_worker(self, rows: np.ndarray, columns: np.ndarray) -> Portable:
+        diagonal = self._on_diagonal(rows, columns)
+        down, rows = self.rows.for_worker(rows)
+        across, columns = (down, rows) if diagonal else self.columns.for_worker(columns)
+        return ComputedSource(self.measure, down, across, diagonal), rows, columns
+
+    def seconds_per_pair(self, columns: np.ndarray) -> float:
+        return self._cost
+
+    @cached_property
+    def _cost(self) -> float:
+        return self.measure.seconds_per_pair(self.columns.objects_at(_spread(self.columns)))
+
+    def _on_diagonal(self, rows: np.ndarray, columns: np.ndarray) -> bool:
+        return self.square and np.array_equal(rows, columns) and self.symmetric
+
+    @contextmanager
+    def _naming(self, rows: np.ndarray, columns: np.ndarray) -> Iterator[None]:
+        try:
+            yield
+        except PairError as failure:
+            first = self.rows.id_of(rows[failure.row])
+            second = self.columns.id_of(columns[failure.column])
+            raise failure.naming(first, second) from failure.__cause__
+
+
+def _spread(axis: Axis) -> np.ndarray:
+    """A few positions from all along the axis."""
+    count = min(axis.size, _SAMPLE_SIZE)
+    return np.arange(count) * axis.size // count

@@ -1,0 +1,61 @@
+"""Cuts a matrix into blocks. The cut depends on the work alone, never on the workers."""
+
+from math import isqrt
+
+import numpy as np
+
+# A tile of 4 MB in float32 is read and written at full speed and fits any memory budget.
+_MOST_PAIRS = 1024 * 1024
+_LONGEST_EDGE = 4096
+_SHORTEST_EDGE = 32
+# Enough tiles to share out, each worth a task and not much to lose to a crash.
+_WANTED_TILES = 64
+_LEAST_SECONDS = 0.01
+_MOST_SECONDS = 30.0
+
+
+def pairs_per_block(n_pairs: int, seconds_per_pair: float) -> float:
+    """How many of this many pairs one block should compute."""
+    if not seconds_per_pair:
+        return np.inf
+    seconds = n_pairs * seconds_per_pair / _WANTED_TILES
+    return min(max(seconds, _LEAST_SECONDS), _MOST_SECONDS) / seconds_per_pair
+
+
+def tile_shape(n_rows: int, n_columns: int, seconds_per_pair: float) -> tuple[int, int]:
+    """An edge spans its whole side or is a power of two, so that different cuts line up."""
+    wanted = pairs_per_block(n_rows * n_columns, seconds_per_pair)
+    pairs = int(min(max(wanted, _SHORTEST_EDGE**2), _MOST_PAIRS))
+    edge = isqrt(pairs)
+    height = max(edge, pairs // max(n_columns, 1))
+    width = max(edge, pairs // max(n_rows, 1))
+    return _edge(n_rows, height), _edge(n_columns, width)
+
+
+def _edge(size: int, most: int) -> int:
+    most = min(most, _LONGEST_EDGE)
+    if size <= most:
+        return max(size, 1)
+    # A stored tile at the border is padded to full size, which should waste little.
+    return power_of_two(min(most, max(size // 4, 2 * _SHORTEST_EDGE)))
+
+
+def power_of_two(most: float) -> int:
+    """The largest one that is at most `most`, or 1."""
+    return 1 << (max(int(most), 1).bit_length() - 1)
+
+
+def runs(size: int, step: int) -> list[np.ndarray]:
+    """0 ... size - 1 in runs of `step`."""
+    return [np.arange(start, min(size, start + step)) for start in range(0, size, step)]
+
+
+def group_by(keys: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """Each distinct key in rising order, with the indices that have it."""
+    if not len(keys):
+        return []
+    if keys.min() == keys.max():
+        return [(int(keys[0]), np.arange(len(keys)))]
+    order = np.argsort(keys, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+    return [(int(keys[group[0]]), group) for group in groups]

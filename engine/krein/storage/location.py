@@ -1,0 +1,196 @@
+"""Bytes by key, in a local folder or under an S3 prefix."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+import numpy as np
+
+from krein.errors import InputError, StoreError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class Location(ABC):
+    """A write is atomic: a reader sees all of it or none."""
+
+    @abstractmethod
+    def read(self, key: str) -> np.ndarray | None:
+        """The bytes, or None if there is no such key."""
+
+    @abstractmethod
+    def write(self, key: str, *parts: Any) -> None:
+        """Set the key to these buffers, one after another."""
+
+    @abstractmethod
+    def create(self, key: str, content: bytes) -> bool:
+        """Set the key only if it is absent. Of racing callers, one gets True."""
+
+    @abstractmethod
+    def keys(self, prefix: str = "") -> Iterator[str]:
+        """All keys under a folder."""
+
+    @abstractmethod
+    def delete(self, prefix: str) -> None:
+        """Remove a folder."""
+
+    def sync(self, prefix: str) -> None:  # noqa: B027
+        """Make all writes under a folder survive a loss of power."""
+
+    def free_bytes(self) -> float:
+        return np.inf
+
+    @contextmanager
+    def _explaining(self, action: str, *errors: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, *errors) as error:
+            cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
+            raise StoreError(f"Could not {action} {self}: {cause}.") from error
+
+
+def location_of(path: PathLike) -> Location:
+    if not isinstance(path, str) or "://" not in path:
+        return Folder(Path(path).expanduser().absolute())
+    url = urlsplit(path)
+    if url.username or url.query:
+        raise InputError("A store's URL must hold no credentials. Set them in the environment.")
+    if url.scheme != "s3":
+        raise InputError(f"A store is a local path or an s3:// URL, not {path!r}.")
+    return Bucket(path.rstrip("/"))
+
+
+class Folder(Location):
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def __str__(self) -> str:
+        return str(self.root)
+
+    def read(self, key: str) -> np.ndarray | None:
+        with self._explaining(f"read {key} in"):
+            try:
+                with (self.root / key).open("rb") as file:
+                    content = np.empty(os.fstat(file.fileno()).st_size, np.uint8)
+                    return content[: file.readinto(content.data)]
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+
+    def write(self, key: str, *parts: Any) -> None:
+        with self._staged(key, parts) as staged:
+            staged.replace(self.root / key)
+
+    def create(self, key: str, content: bytes) -> bool:
+        with self._staged(key, (content,)) as staged:
+            try:
+                os.link(staged, self.root / key)  # unlike a rename, fails if the name is taken
+            except FileExistsError:
+                return False
+        return True
+
+    @contextmanager
+    def _staged(self, key: str, parts: tuple[Any, ...]) -> Iterator[Path]:
+        staged = self.root / f"{key}.{uuid4().hex}.partial"
+        with self._explaining(f"write {key} in"):
+            staged.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with staged.open("wb") as file:
+                    file.writelines(parts)
+                    file.flush()
+                    os.fsync(file.fileno())
+                yield staged
+            finally:
+                staged.unlink(missing_ok=True)
+
+    def keys(self, prefix: str = "") -> Iterator[str]:
+        for folder, _, names in os.walk(self.root / prefix):
+            base = Path(folder).relative_to(self.root).as_posix()
+            for name in names:
+                if not name.endswith(".partial"):
+                    yield name if base == "." else f"{base}/{name}"
+
+    def delete(self, prefix: str) -> None:
+        with self._explaining(f"delete {prefix} in"), suppress(FileNotFoundError):
+            shutil.rmtree(self.root / prefix)
+
+    def sync(self, prefix: str) -> None:
+        if os.name == "nt":
+            return  # folders cannot be opened there
+        top = self.root / prefix
+        above = top.parents[: len(Path(prefix).parts) + 1]
+        for folder in [*(Path(name) for name, _, _ in os.walk(top)), *above]:
+            # Some network file systems refuse; they write their folders through anyway.
+            with suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+
+    def free_bytes(self) -> float:
+        existing = next(path for path in (self.root, *self.root.parents) if path.exists())
+        return shutil.disk_usage(existing).free
+
+
+class Bucket(Location):
+    """Holds only the URL: each process takes its credentials from its own environment."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    def __str__(self) -> str:
+        return self.url
+
+    @contextmanager
+    def _connected(self, action: str) -> Iterator[Any]:
+        from obstore.exceptions import BaseError
+
+        settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+        with self._explaining(action, BaseError):
+            yield _s3_client(self.url, settings)
+
+    def read(self, key: str) -> np.ndarray | None:
+        with self._connected(f"read {key} in") as client:
+            try:
+                return np.frombuffer(client.get(key).bytes(), np.uint8)
+            except FileNotFoundError:
+                return None
+
+    def write(self, key: str, *parts: Any) -> None:
+        with self._connected(f"write {key} in") as client:
+            client.put(key, b"".join(parts), use_multipart=False)
+
+    def create(self, key: str, content: bytes) -> bool:
+        from obstore.exceptions import AlreadyExistsError
+
+        with self._connected(f"write {key} in") as client:
+            try:
+                client.put(key, content, mode="create")
+            except AlreadyExistsError:
+                return False
+        return True
+
+    def keys(self, prefix: str = "") -> Iterator[str]:
+        with self._connected("list") as client:
+            for page in client.list(prefix or None, chunk_size=1000):
+                yield from (entry["path"] for entry in page)
+
+    def delete(self, prefix: str) -> None:
+        keys = list(self.keys(prefix))
+        with self._connected(f"delete {prefix} in") as client:
+            client.delete(keys)
+
+
+@cache
+def _s3_client(url: str, settings: frozenset[tuple[str, str]]) -> Any:
+    """One client for each URL and state of the environment, from which it reads its settings."""
+    from obstore.store import S3Store
+
+    return S3Store.from_url(url)

@@ -1,0 +1,147 @@
+"""Objects and their ids in a store, as immutable runs called segments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from krein.matrix.axis import Axis, compact
+from krein.matrix.tiling import group_by
+from krein.measures.objects import (
+    Objects,
+    Ragged,
+    concatenate,
+    is_numeric,
+    is_sparse,
+    is_text,
+    spans,
+)
+from krein.storage.arrays import StoredArray, fingerprint, write_group
+from krein.storage.location import Location
+
+
+@dataclass(frozen=True)
+class Segment:
+    path: str
+    size: int
+    # Whether users gave the ids. The same ids make the same segment either way.
+    named: bool = field(compare=False)
+    # "dense", "text", "ragged" or "sparse"; None if the objects themselves are not stored.
+    form: str | None
+    # The length of a sparse vector.
+    width: int | None
+    arrays: dict[str, StoredArray]
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Segment":
+        arrays = {name: StoredArray.from_json(array) for name, array in fields["arrays"].items()}
+        return cls(**{**fields, "arrays": arrays})
+
+    def objects_at(self, location: Location, rows: np.ndarray) -> Objects:
+        def take(name: str, at: np.ndarray) -> np.ndarray:
+            return self.arrays[name].take(location, at)
+
+        if self.form in ("dense", "text"):
+            return take("values", rows)
+        starts, stops = take("offsets", np.concatenate([rows, rows + 1])).reshape(2, -1)
+        entries = spans(starts, stops)
+        ragged = Ragged.from_lengths(take("values", entries), stops - starts)
+        if self.form == "ragged":
+            return ragged
+        from scipy.sparse import csr_array
+
+        parts = ragged.values, take("indices", entries), ragged.offsets
+        return csr_array(parts, shape=(len(rows), self.width))
+
+
+@dataclass(frozen=True)
+class NewSegment:
+    """A segment with its contents, which need not be stored yet."""
+
+    segment: Segment
+    contents: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, ids: np.ndarray, named: bool, objects: Objects, **more: np.ndarray) -> "NewSegment":
+        form, contents = _taken_apart(objects)
+        contents = {"ids": ids, **contents, **more}
+        width = int(objects.shape[1]) if form == "sparse" else None
+        name = fingerprint(form, width, list(contents), *contents.values(), *_opaque(form, objects))
+        path = f"objects/{name}"
+        arrays = {key: StoredArray.holding(f"{path}/{key}", part) for key, part in contents.items()}
+        return cls(Segment(path, len(ids), named, form, width, arrays), contents)
+
+    @classmethod
+    def from_axis(cls, axis: Axis, positions: np.ndarray, /, **more: np.ndarray) -> "NewSegment":
+        objects = axis.objects_at(positions) if axis.has_objects else None
+        return cls.of(axis.ids_at(positions), axis.named, objects, **more)
+
+    def write(self, location: Location) -> None:
+        write_group(location, self.segment.path)
+        for name, array in self.segment.arrays.items():
+            array.write(location, self.contents[name])
+        location.sync(self.segment.path)
+
+
+def landmark_segment(rows: Axis, positions: np.ndarray) -> NewSegment:
+    """Landmarks are stored again by themselves, so that a worker need not gather them."""
+    return NewSegment.from_axis(rows, positions, positions=positions.astype(np.int64))
+
+
+def _taken_apart(objects: Objects) -> tuple[str | None, dict[str, np.ndarray]]:
+    if isinstance(objects, Ragged):
+        return "ragged", {"values": objects.values, "offsets": objects.offsets}
+    if is_sparse(objects):
+        indices, offsets = objects.indices.astype(np.int64), objects.indptr.astype(np.int64)
+        return "sparse", {"values": objects.data, "indices": indices, "offsets": offsets}
+    if is_numeric(objects) or is_text(objects):
+        return "dense" if is_numeric(objects) else "text", {"values": objects}
+    return None, {}
+
+
+def _opaque(form: str | None, objects: Objects) -> list[str]:
+    """What tells objects apart that cannot be stored without pickling them."""
+    if form is not None or objects is None:
+        return []
+    from dask.tokenize import tokenize
+
+    return [tokenize(list(objects))]
+
+
+class StoredAxis(Axis):
+    """Reads ids and objects as they are asked for. `at_hand` spares this process the reading."""
+
+    def __init__(
+        self, location: Location, segments: tuple[Segment, ...], at_hand: Objects = None
+    ) -> None:
+        self._starts = np.cumsum([0, *(segment.size for segment in segments)])
+        super().__init__(int(self._starts[-1]), objects=at_hand)
+        self.named = all(segment.named for segment in segments)
+        self.has_objects = all(segment.form is not None for segment in segments)
+        self._location = location
+        self._segments = segments
+
+    def ids_at(self, positions: np.ndarray) -> np.ndarray:
+        return self._gather(positions, lambda part, at: part.arrays["ids"].take(self._location, at))
+
+    def objects_at(self, positions: np.ndarray) -> Objects:
+        if self._objects is not None:
+            return super().objects_at(positions)
+        return self._gather(positions, lambda part, at: part.objects_at(self._location, at))
+
+    def for_worker(self, positions: np.ndarray) -> tuple[Axis, np.ndarray]:
+        return self._bare, positions
+
+    @cached_property
+    def _bare(self) -> "StoredAxis":
+        return StoredAxis(self._location, self._segments)
+
+    def _gather(self, positions: np.ndarray, take: Callable[[Segment, np.ndarray], Any]) -> Any:
+        groups = group_by(np.searchsorted(self._starts, positions, side="right") - 1)
+        if not groups:
+            return take(self._segments[0], positions)
+        parts = [take(self._segments[at], positions[some] - self._starts[at]) for at, some in groups]
+        order = np.argsort(np.concatenate([some for _, some in groups]))
+        return parts[0] if len(parts) == 1 else concatenate(parts)[compact(order)]

@@ -1,0 +1,157 @@
+"""Stores a matrix."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from krein.errors import InputError, StoreError
+from krein.execution.driver import run_blocks
+from krein.matrix.axis import Axis, locate
+from krein.matrix.construct import pairwise
+from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
+from krein.matrix.probes import probes_agree, take_probes
+from krein.measures.base import spell
+from krein.storage import commits
+from krein.storage.arrays import fingerprint
+from krein.storage.fill import Change, from_stored_objects
+from krein.storage.location import Location, PathLike, location_of
+from krein.storage.record import Record, spans_of
+from krein.storage.segments import NewSegment, landmark_segment
+from krein.storage.source import StoredSource
+
+
+def write_matrix(matrix: Any, path: PathLike, *, overwrite: bool = False) -> Dissimilarity:
+    """Compute a `Dissimilarity` (or copy an array) into a Zarr store, and return the stored one.
+
+    `path` is a folder or an s3:// URL. Called again, it computes only the tiles that are missing
+    or damaged. `D[:, landmarks]` makes a landmark store. A store that holds another matrix is an
+    error, unless `overwrite`; even then its old tiles stay until `prune_store`.
+    """
+    matrix = pairwise(matrix, metric="precomputed")
+    location = location_of(path)
+    while True:
+        change = plan_write(matrix, location, overwrite)
+        if change.after is not None and Record.from_json(change.after.content) == change.record:
+            change.write("Checking tiles")
+        elif not change.apply():
+            continue  # see what the other writer has made of it
+        return StoredSource(location, change.record, matrix.source.measure).matrix()
+
+
+def plan_write(matrix: Dissimilarity, location: Location, overwrite: bool) -> Change:
+    if not all(matrix.shape):
+        raise InputError("An empty matrix cannot be stored.")
+    after = commits.head(location, "matrix")
+    content = _Content(matrix)
+    record = None if after is None else Record.from_json(after.content)
+    if record is not None and (difference := content.difference_from(record)):
+        if not overwrite:
+            raise StoreError(
+                f"{location} already holds a matrix {difference}. It was left as it is. Choose "
+                "another path, or replace it with overwrite=True (--overwrite)."
+            )
+        record = None
+    record = record or content.new_record()
+    values, measure = matrix, matrix.source.measure
+    if matrix.computed and measure is not None and record.rows[0].form is not None:
+        values = from_stored_objects(location, record, measure, content.objects)
+    return Change(location, after, record, content.segments(record), record.panels, values)
+
+
+class _Content:
+    """A matrix to be stored, cut into whatever segments a record asks for."""
+
+    def __init__(self, matrix: Dissimilarity) -> None:
+        source = matrix.source
+        if len(np.unique(matrix.rows)) < len(matrix) or (
+            len(np.unique(matrix.columns)) < matrix.shape[1]
+        ):
+            raise InputError("A stored matrix cannot have the same row or column twice.")
+        self.matrix = matrix
+        self.landmarks = locate(matrix.columns, matrix.rows)
+        self.objects = source.rows.objects_at(matrix.rows) if source.rows.has_objects else None
+        self._made: dict[tuple[bool, int, int], NewSegment] = {}
+        layout = self._layout()
+        given = source.measure is None or self.objects is None
+        self.blank = Record(
+            layout=layout,
+            symmetric=layout != "rectangle" and source.symmetric,
+            dtype=matrix.dtype.name,
+            measure=None if source.measure is None else source.measure.describe(),
+            probes=[],
+            values_fingerprint=_values_fingerprint(matrix) if given else None,
+            rows=(),
+            columns=(),
+        )
+        self.axis = Axis(len(matrix), matrix.ids, self.objects)
+        self.axis.named = source.rows.named
+
+    def new_record(self) -> Record:
+        n_rows, n_columns = self.matrix.shape
+        source = self.matrix.source
+        record = replace(self.blank, probes=take_probes(source.measure, self.axis))
+        if not record.full:
+            record = replace(record, columns=(self._segment(False, 0, n_columns).segment,))
+        cost = source.seconds_per_pair(self.matrix.columns)
+        return record.with_rows(self._segment(True, 0, n_rows).segment, cost)
+
+    def segments(self, record: Record) -> list[NewSegment]:
+        rows = [self._segment(True, *span) for span in spans_of(record.rows)]
+        return rows + [self._segment(False, *span) for span in spans_of(record.columns)]
+
+    def difference_from(self, record: Record) -> str | None:
+        """How the stored matrix differs from this one, to follow the words "a matrix"."""
+        blank = self.blank
+        if record.measure != blank.measure:
+            return f"under {spell(record.measure)}, not {spell(blank.measure)}"
+        if record.shape != self.matrix.shape:
+            return "of {:,} x {:,}, not {:,} x {:,}".format(*record.shape, *self.matrix.shape)
+        if record.layout != blank.layout:
+            return f"in the {record.layout!r} layout, not {blank.layout!r}"
+        if [new.segment for new in self.segments(record)] != [*record.rows, *record.columns]:
+            return "of other objects or ids"
+        if record.values_fingerprint != blank.values_fingerprint:
+            return "with other values"
+        if not probes_agree(self.matrix.source.measure, record.probes, self.axis):
+            return f"under another function named {spell(record.measure)}"
+        return None
+
+    def _layout(self) -> Any:
+        source = self.matrix.source
+        if self.matrix.square:
+            return "triangle" if source.mirrors_exactly else "square"
+        return "landmarks" if source.square and (self.landmarks >= 0).all() else "rectangle"
+
+    def _segment(self, of_rows: bool, start: int, stop: int) -> NewSegment:
+        key = of_rows, start, stop
+        if key not in self._made:
+            if of_rows:
+                made = NewSegment.from_axis(self.axis, np.arange(start, stop))
+            elif self.blank.layout == "landmarks":
+                made = landmark_segment(self.axis, self.landmarks[start:stop])
+            else:
+                columns = self.matrix.source.columns
+                made = NewSegment.from_axis(columns, self.matrix.columns[start:stop])
+            self._made[key] = made
+        return self._made[key]
+
+
+def _values_fingerprint(matrix: Dissimilarity) -> str:
+    """Row by row, so that it does not depend on how the matrix is cut."""
+    digests = np.empty((len(matrix), 32), np.uint8)
+    strips = matrix.strips()
+    run_blocks(
+        _row_digests,
+        strips,
+        lambda block, part: digests.__setitem__(block.rows, part),
+        label="Fingerprinting values",
+        block_bytes=working_bytes(strips),
+    )
+    return fingerprint(digests)
+
+
+def _row_digests(block: Block) -> np.ndarray:
+    digests = [hashlib.sha256(row.tobytes()).digest() for row in block.read()]
+    return np.frombuffer(b"".join(digests), np.uint8).reshape(-1, 32)
