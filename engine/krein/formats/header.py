@@ -1,0 +1,106 @@
+"""Finds the header of a table among its first rows."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from krein.errors import InputError
+from krein.formats.cells import WHOLE, is_number, is_text
+from krein.formats.options import Options, spell
+from krein.formats.rows import SAMPLE_COLUMNS, Row
+
+ID_NAMES = frozenset(
+    {"id", "ids", "identifier", "name", "names", "index", "rowname", "rownames", "rowid"}
+    | {"sample", "sampleid", "samplename", "object", "objectid", "objectname"}
+)
+LABEL_NAMES = frozenset(
+    {"label", "labels", "class", "classes", "classlabel", "classname", "target", "category", "y"}
+)
+
+
+def fold(name: str) -> str:
+    """A name without letter case, spaces and punctuation: `#Sample ID` is `sampleid`."""
+    return re.sub(r"[\s_.#-]", "", name.casefold())
+
+
+def split_header(rows: list[Row], options: Options) -> tuple[Row | None, list[Row]]:
+    """The header, if there is one, and the rows of objects. Titles above a header are dropped."""
+    if options.header is False:
+        return None, rows
+    # The second widest row, so that one overlong line does not turn the header into a title.
+    width = sorted(len(row.cells) for row in rows)[-2:][0]
+    start = next(at for at, row in enumerate(rows) if not _is_title(row, width))
+    first, below = rows[start], rows[start + 1 :]
+    if options.header or _is_header(first, below, options):
+        return first, below
+    if start:
+        raise InputError(
+            f"Line {rows[0].line} ({rows[0].cells[0]!r:.40}) is too short for a header or an "
+            f"object: line {first.line} has {len(first.cells)} cells. Complete it or delete it."
+        )
+    if sign := _sign_of_header(first, below):
+        raise InputError(
+            f"Line {first.line} may hold column names or the first object: {sign}. "
+            f"Pass {spell('header', True)} or {spell('header', False)}."
+        )
+    return None, rows
+
+
+def names_the_rows(names: Sequence[str], below: list[Row]) -> bool:
+    """Whether the first column repeats these names, as in a square table of distances."""
+    return bool(below) and [row.cells[0] for row in below] == names[: len(below)]
+
+
+def _is_title(row: Row, width: int) -> bool:
+    return is_text(row.cells[0]) and 2 * len(row.cells) <= width and not _numbers(row)
+
+
+def _is_header(first: Row, below: list[Row], options: Options) -> bool:
+    corner, *names = first.cells
+    if not _numbers(first):
+        return any(map(is_text, first.cells))
+    if names_the_rows(first.cells, below) and len(below[-1].cells) == len(first.cells) + 1:
+        return True
+    if not is_number(corner) and len(below) > 1 and names_the_rows(names, below):
+        return True
+    if not corner and all(map(WHOLE.fullmatch, names)) and len(set(names)) == len(names):
+        return _could_be_ids(below)
+    # A word that recurs in its column is a label, even if it is "y" or "target".
+    chosen = {fold(name) for name in (options.id_column, options.label_column) if type(name) is str}
+    known = ID_NAMES | LABEL_NAMES | chosen
+    return any(
+        is_text(cell) and fold(cell) in known and all(row.cell(at) != cell for row in below)
+        for at, cell in enumerate(first.cells)
+    )
+
+
+def _sign_of_header(first: Row, below: list[Row]) -> str | None:
+    """What makes a row with numbers in it too unlike the next ones to be taken for an object."""
+    if not below:
+        return None
+    for at, cell in enumerate(first.cells):
+        if is_text(cell) and not any(is_text(row.cell(at)) for row in below):
+            return f"{cell!r:.40} in column {at} is not a number"
+    if not first.cells[0] and _could_be_ids(below):
+        return "its first cell is empty"
+    return "its numbers rise in equal steps" if _counts_columns(first, below) else None
+
+
+def _counts_columns(first: Row, below: list[Row]) -> bool:
+    """Whether a row runs 0, 1, 2 or 400, 410, 420, and that is unlikely to be chance."""
+    numbers = _numbers(first)
+    if len(numbers) < 3 or not all(map(WHOLE.fullmatch, numbers)):
+        return False
+    steps = {int(after) - int(before) for before, after in pairwise(numbers)}
+    distances_on_a_line = all(row.cell(at) == "0" for at, row in enumerate([first, *below]))
+    if len(steps) > 1 or min(steps) <= 0 or distances_on_a_line:
+        return False
+    return len(numbers) >= 8 or not any(all(map(WHOLE.fullmatch, _numbers(row))) for row in below)
+
+
+def _could_be_ids(rows: list[Row]) -> bool:
+    return len({row.cells[0] for row in rows} - {""}) == len(rows)
+
+
+def _numbers(row: Row) -> list[str]:
+    return [cell for cell in row.cells[:SAMPLE_COLUMNS] if is_number(cell)]

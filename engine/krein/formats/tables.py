@@ -1,0 +1,182 @@
+"""Reads objects from delimited text, one to a row.
+
+Arrow reads a regular table at speed. Whatever it refuses, or might misread, is read again row by
+row, which allows lines of unequal length and can say exactly where a fault is.
+"""
+
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.formats.cells import is_number, is_text, parse_labels, parse_number
+from krein.formats.header import fold
+from krein.formats.layout import Layout, find_layout
+from krein.formats.options import Contents, Options, spell
+from krein.formats.rows import Row, ends_in_line_break, read_rows
+from krein.matrix.axis import as_text
+
+
+class Body(NamedTuple):
+    values: np.ndarray
+    # The cells of every other column, by its position.
+    texts: dict[int, list[str]]
+
+
+def read_table(path: Path, options: Options, *, ucr: bool) -> Contents:
+    layout = find_layout(path, options, ucr=ucr)
+    body = _read_regular(path, layout) or _read_by_row(path, layout)
+    _check_texts(path, layout, body.texts)
+    ids = None if layout.id_at is None else body.texts[layout.id_at]
+    labels = None
+    if layout.label_at is not None:
+        labels = parse_labels(body.texts[layout.label_at], layout.decimal)
+    columns = as_text(layout.names[at] for at in layout.values_at) if layout.names else None
+    return Contents(body.values, ids, labels, columns)
+
+
+def _read_regular(path: Path, layout: Layout) -> Body | None:
+    table = _arrow_table(path, layout)
+    if table is None:
+        return None
+    others = sorted(set(range(table.num_columns)) - set(layout.values_at))
+    texts = {at: list(map(str.strip, table.column(at).to_pylist())) for at in others}
+    for at, cells in texts.items():
+        joined = "".join(cells)
+        # Arrow keeps a quote that follows a space.
+        if '"' in joined or (joined and at >= layout.width):
+            return None
+    numbers = table.select(layout.values_at)
+    values = np.empty(numbers.shape)
+    start = 0
+    for batch in numbers.to_batches():
+        if len(batch):
+            values[start : start + len(batch)] = batch.to_tensor(null_to_nan=True).to_numpy()
+        start += len(batch)
+    body = Body(values, texts)
+    has_gaps = all(column.null_count for column in numbers.itercolumns())
+    return _without_empty_rows(body, numbers) if has_gaps else body
+
+
+def _arrow_table(path: Path, layout: Layout) -> Any:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    first = layout.sample[0]
+    if first.width < layout.width:
+        return None
+    types = {str(at): pa.string() for at in range(first.width)}
+    types |= {str(at): pa.float64() for at in layout.values_at}
+    # Arrow pays for each column of each block, so wide tables need long blocks.
+    block_bytes = min(max(2**20, 2**11 * first.width), 2**28)
+    reading = csv.ReadOptions(
+        skip_rows=first.line - 1, column_names=list(types), block_size=block_bytes
+    )
+    parsing = csv.ParseOptions(delimiter=layout.delimiter)
+    converting = csv.ConvertOptions(
+        column_types=types, null_values=[""], decimal_point=layout.decimal
+    )
+    try:
+        # Given a path, Arrow would expand "~" and guess at compression.
+        with pa.OSFile(str(path)) as file:
+            return csv.read_csv(file, reading, parsing, converting)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _without_empty_rows(body: Body, numbers: Any) -> Body:
+    used = np.zeros(len(body.values), bool)
+    for column in numbers.itercolumns():
+        used |= column.is_valid().to_numpy()
+    for cells in body.texts.values():
+        used |= np.fromiter(map(bool, cells), bool)
+    kept = np.flatnonzero(used).tolist()
+    texts = {at: [cells[row] for row in kept] for at, cells in body.texts.items()}
+    return Body(body.values[used], texts)
+
+
+def _read_by_row(path: Path, layout: Layout) -> Body:
+    others = sorted(set(range(layout.width)) - set(layout.values_at))
+    texts: dict[int, list[str]] = {at: [] for at in others}
+    series = []
+    for row in read_rows(path, layout.delimiter, layout.sample[0].line):
+        _check_width(row, layout)
+        series.append(_parse_values(row, layout))
+        for at, cells in texts.items():
+            cells.append(row.cell(at))
+    lengths = np.array([len(values) for values in series])
+    only_last_is_short = len(series) > 2 and lengths[:-1].min() == lengths.max() > lengths[-1]
+    if only_last_is_short and row.width < layout.width and not ends_in_line_break(path):
+        raise InputError(
+            f"The file looks cut off: line {row.line} is the only short one, and has no line "
+            "break. If that series is complete, end it with one."
+        )
+    padded = np.full((len(series), max(lengths.max(), len(layout.values_at))), np.nan)
+    for target, values in zip(padded, series, strict=True):
+        target[: len(values)] = values
+    return Body(padded, texts)
+
+
+def _check_width(row: Row, layout: Layout) -> None:
+    # Without a header, a column may be empty all through the sample and still be in use.
+    most = layout.width if layout.names else max(layout.width, layout.sample[0].width)
+    if layout.ragged or (row.width >= layout.width and len(row.cells) <= most):
+        return
+    count = row.width if row.width < layout.width else len(row.cells)
+    raise InputError(
+        f"The table has {layout.width} columns, but line {row.line} has {count}. "
+        f"It starts with {row.cells[0]!r:.40}."
+    )
+
+
+def _parse_values(row: Row, layout: Layout) -> np.ndarray:
+    columns = [at for at in layout.values_at if at < len(row.cells)]
+    columns += range(layout.width, len(row.cells))
+    numbers = [parse_number(row.cells[at], layout.decimal) for at in columns]
+    if None in numbers:
+        raise _not_a_number(row, columns[numbers.index(None)], layout)
+    return np.array(numbers, float)
+
+
+def _not_a_number(row: Row, column: int, layout: Layout) -> InputError:
+    cell, key = row.cells[column], layout.key(column)
+    fault = f"Line {row.line}, column {key!r}: {cell!r:.40} is not a number"
+    if not is_text(cell):
+        other = "," if layout.decimal == "." else "."
+        return InputError(
+            f"{fault} with {layout.decimal!r} as the decimal mark. Use one mark throughout, "
+            f"and if it is {other!r}, pass {spell('decimal', other)}."
+        )
+    if any(is_number(sampled.cell(column)) for sampled in layout.sample):
+        return InputError(f"{fault}.")
+    return InputError(
+        f"{fault}. If the column holds ids or labels, pass {spell('id_column', key)} or "
+        f"{spell('label_column', key)}; otherwise remove it."
+    )
+
+
+def _check_texts(path: Path, layout: Layout, texts: dict[int, list[str]]) -> None:
+    for column, cells in texts.items():
+        fault = _text_fault(column, cells, layout)
+        if fault:
+            rows = read_rows(path, layout.delimiter, layout.sample[0].line)
+            line = next(islice(rows, fault[0], None)).line
+            raise InputError(f"Line {line}, column {layout.key(column)!r}: {fault[1]}")
+
+
+def _text_fault(column: int, cells: list[str], layout: Layout) -> tuple[int, str] | None:
+    """The first row at fault in a column that holds no values, and what is wrong with it."""
+    joined = "".join(cells)
+    if "\n" in joined or "\r" in joined:
+        row = next(row for row, cell in enumerate(cells) if "\n" in cell or "\r" in cell)
+        return row, "the cell runs over several lines. Is a closing quote missing?"
+    if column == layout.id_at and "" in cells:
+        return cells.index(""), "the id is missing."
+    if joined and column not in (0, layout.id_at, layout.label_at):
+        row = next(row for row, cell in enumerate(cells) if cell)
+        return row, f"{cells[row]!r:.40} is in a column that has no name in the header."
+    if fold(cells[-1]) in ("total", "totals", "grandtotal") and cells.count(cells[-1]) == 1:
+        return len(cells) - 1, f"{cells[-1]!r} looks like a row of totals. Delete or rename it."
+    return None
