@@ -112,6 +112,7 @@ def _define(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 
 
 @intrinsic
@@ -129,3 +130,21 @@ def minimum(typing: Any, a: Any, b: Any) -> Any:
     return _lanewise(
         lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), a, b
     )
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    return _lanewise(
+        lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), a, b
+    )
+
+
+@intrinsic
+def absolute(typing: Any, a: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        name = f"llvm.fabs.v{a.count}f{a.dtype.bitwidth}"
+        signature = ir.FunctionType(vector.type, [vector.type])
+        function = cgutils.get_or_insert_function(builder.module, signature, name)
+        return builder.call(function, [vector])
+
+    return _lanewise(emit, a)
