@@ -11,13 +11,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 # Four AVX-512 registers: enough independent chains to hide the latency of a recurrence.
 LANE_BYTES = 256
 _CACHE_LINE = 64
+
+# Type checkers would count the typing context among the arguments that kernels pass.
+intrinsic: Any = extending.intrinsic
 
 
 def lane_count(dtype: np.dtype) -> int:

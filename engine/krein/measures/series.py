@@ -1,31 +1,32 @@
 """Elastic measures on series of any length and number of channels."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from krein.errors import InputError
 from krein.measures import series_kernels as kernels
-from krein.measures.base import IdOf, Measure, require_finite
-from krein.measures.lanes import aligned_zeros, lane_count
+from krein.measures.base import IdOf, Measure, first_owner, require_finite
+from krein.measures.lanes import lane_count
 from krein.measures.objects import Objects, Ragged, is_numeric, spans
+from krein.measures.series_sweep import Sweep
 
-# Rounding can pile up along a path, one way. Beyond this length float32 sums could break the
-# accuracy contract.
-_LONGEST_IN_FLOAT32 = 400
-# The share of a value that rounding the samples to float32 may account for.
-_ROUNDING_SHARE = 4e-6
+# Beyond these magnitudes, a value or the squares behind it could overflow.
+_LARGEST = {"float32": 1e30, "float64": 1e140}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dtw(Measure):
-    """The root of the least sum of squared differences along a path with |i - j| <= window.
+class Elastic(Measure):
+    """The least cost of a path through two series, with |i - j| <= window all along.
 
     `window` is in samples, and widens to the difference in length of a pair. A series has shape
-    (length,) or (length, channels); channels share one path. Trailing NaN is padding.
+    (length,) or (length, channels). Trailing NaN is padding.
     """
 
-    name = "dtw"
+    _root: ClassVar[int] = 1
+    _seconds_per_cell: ClassVar[float] = 1e-10
 
     window: int | None = None
 
@@ -44,9 +45,12 @@ class Dtw(Measure):
             )
         objects = _without_padding(objects)
         series = Ragged.of(objects)
+        if not len(series):
+            return objects
         if not (series.lengths.all() and series.values.size):
             raise InputError(f"Series {id_of(int(series.lengths.argmin()))!r} is empty.")
         require_finite(objects, id_of)
+        _require_below(_LARGEST[self.dtype], series, id_of)
         return objects
 
     def check_comparable(self, first: Objects, second: Objects) -> None:
@@ -59,52 +63,49 @@ class Dtw(Measure):
     def seconds_per_pair(self, objects: Objects) -> float:
         length = float(Ragged.of(objects).lengths.mean())
         band = length if self.window is None else min(length, 2 * self.window + 1)
-        return 2e-9 + 4e-11 * length * band * _channels(objects)
+        return 2e-9 + self._seconds_per_cell * length * band * _channels(objects)
 
     def block(self, rows: Objects, columns: Objects) -> np.ndarray:
+        if not (rows.shape[0] and columns.shape[0]):
+            return np.empty((rows.shape[0], columns.shape[0]), self.dtype)
         if columns.shape[0] < min(rows.shape[0], lane_count(np.dtype("float32"))):
             return np.ascontiguousarray(self.block(columns, rows).T)  # fill the lanes
-        rows, columns = _in_float64(rows), _in_float64(columns)
-        longest = max(rows.lengths.max(), columns.lengths.max())
-        if self.dtype == "float64" or longest > _LONGEST_IN_FLOAT32:
-            return self._sweep(rows, columns, "float64").astype(self.dtype, copy=False)
-        values = self._sweep(rows, columns, "float32")
-        doubtful = kernels.find_doubtful(
-            values, rows.values, rows.offsets, columns.values, columns.offsets, _ROUNDING_SHARE
-        )
-        some_rows = np.flatnonzero(doubtful.any(axis=1))
-        if some_rows.size:
-            some_columns = np.flatnonzero(doubtful.any(axis=0))
-            wanted = doubtful[some_rows].take(some_columns, axis=1)
-            exact = self._sweep(rows[some_rows], columns[some_columns], "float64", wanted)
-            values[doubtful] = exact[wanted]
-        return values
+        return self._values(_in_float64(rows), _in_float64(columns))
 
-    def _sweep(
-        self, rows: Ragged, columns: Ragged, precision: str, wanted: np.ndarray | None = None
-    ) -> np.ndarray:
-        """The values of all pairs, or at least of the `wanted` ones, in the given precision."""
-        dtype = np.dtype(precision)
-        lanes, lengths = lane_count(dtype), columns.lengths
-        longest_row, longest_column = int(rows.lengths.max()), int(lengths.max())
-        unlimited = longest_row + longest_column
-        values = np.zeros((len(rows), len(columns)), dtype)
-        with np.errstate(over="ignore"):  # such pairs are doubtful, and are done again
-            samples = rows.values.astype(dtype, copy=False)
-        kernels.sweep_block(
-            samples,
-            rows.offsets,
-            columns.values,
-            columns.offsets,
-            np.argsort(lengths, kind="stable"),
-            unlimited if self.window is None else min(self.window, unlimited),
-            np.zeros((0, 0), bool) if wanted is None else wanted,
-            aligned_zeros((longest_column, columns.values.shape[1], lanes), dtype),
-            aligned_zeros((longest_column, lanes), dtype),
-            aligned_zeros((longest_row + 1, lanes), dtype),
-            values,
+    def _values(self, rows: Ragged, columns: Ragged) -> np.ndarray:
+        rule = self._rule(rows.values.shape[1])
+        sweep = Sweep(rule, self.window, self._root, self._features(rows), self._features(columns))
+        return sweep.values(self.dtype)
+
+    @abstractmethod
+    def _rule(self, channels: int) -> Any:
+        """The rule that picks this measure's cell."""
+
+    def _features(self, series: Ragged) -> Ragged:
+        """What the cell reads of each sample, with the channels first."""
+        return series
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dtw(Elastic):
+    """The root of the least sum of squared differences along a path that all channels share."""
+
+    name = "dtw"
+    _root = 2
+    _seconds_per_cell = 4e-11
+
+    def _rule(self, channels: int) -> Any:
+        return kernels.DtwRule(channels)
+
+
+def _require_below(limit: float, series: Ragged, id_of: IdOf) -> None:
+    values = series.values
+    if max(float(values.max()), -float(values.min())) > limit:
+        owner = first_owner(series, np.abs(values) > limit)
+        raise InputError(
+            f"Series {id_of(owner)!r} has a value beyond {limit:g}, which could overflow. "
+            "Rescale the series; if the value stands for a missing one, fill it in."
         )
-        return np.sqrt(values, out=values)
 
 
 def _channels(objects: Objects) -> int:
@@ -114,8 +115,8 @@ def _channels(objects: Objects) -> int:
 def _in_float64(objects: Objects) -> Ragged:
     """Series in the one layout that the kernels are compiled for."""
     series = Ragged.of(objects)
-    values = np.require(series.values, np.float64, "CW").reshape(len(series.values), -1)
-    return Ragged(values, np.require(series.offsets, np.int64, "CW"))
+    values = np.require(series.values, np.float64, ["C", "W"]).reshape(len(series.values), -1)
+    return Ragged(values, np.require(series.offsets, np.int64, ["C", "W"]))
 
 
 def _without_padding(objects: Objects) -> Objects:

@@ -1,67 +1,105 @@
-"""The warping recurrence, for one series against a group of others laid side by side."""
+"""The recurrence of the elastic measures, for one series against a group laid side by side.
+
+The type of a `rule` picks the cell at compile time, so each measure compiles only its own. The
+cells share this file with the loop because Numba's disk cache watches one file per kernel.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import overload, register_jitable
 
 from krein.measures.jit import kernel
 from krein.measures.lanes import if_less, load, minimum, store
 
-# Columns of the cost table that are swept together, so that they stay in the first-level cache.
-_STRIP = 48
-# Below this, the squares behind a value may have underflowed float32.
-_TINY = 1e-15
+# Vectors that a strip of the cost table may touch, so that it stays in the first-level cache.
+_STRIP_VECTORS = 96
+_NARROWEST_STRIP = 4
+# Cells allocate nothing, and counting references to their arrays would cost more than they do.
+_INLINED: Any = {"_nrt": False, "forceinline": True}
+
+
+class DtwRule(NamedTuple):
+    """A sample's features are its channels."""
+
+    channels: int
+
+
+@register_jitable(**_INLINED)
+def _squared_distance(x: Any, i: int, y: Any, at: int, first: int, channels: int) -> Any:
+    gap = load(y, at + first) - x[i, first]
+    total = gap * gap
+    for feature in range(first + 1, first + channels):
+        gap = load(y, at + feature) - x[i, feature]
+        total = total + gap * gap
+    return total
+
+
+def _dtw_cell(rule: Any, x: Any, i: Any, y: Any, j: Any, diagonal: Any, up: Any, left: Any) -> Any:
+    best = minimum(minimum(up, diagonal), left)
+    if rule.channels == 1:
+        gap = load(y, j) - x[i, 0]
+        return best + gap * gap
+    return best + _squared_distance(x, i, y, j * rule.channels, 0, rule.channels)
+
+
+_CELLS = {DtwRule: _dtw_cell}
+
+
+def _cell(rule: Any, x: Any, i: Any, y: Any, j: Any, diagonal: Any, up: Any, left: Any) -> Any:
+    """The cost of sample i of `x` and sample j of each lane of `y`, from the three before it."""
+    raise NotImplementedError("only kernels can call this")
+
+
+@overload(_cell, jit_options=_INLINED)
+def _pick(rule: Any, x: Any, i: Any, y: Any, j: Any, diagonal: Any, up: Any, left: Any) -> Any:
+    return _CELLS[rule.instance_class]
 
 
 @kernel
-def sweep_block(
+def sweep_jobs(
+    rule: Any,
+    window: int,
     rows: np.ndarray,
     row_offsets: np.ndarray,
     columns: np.ndarray,
     column_offsets: np.ndarray,
-    by_length: np.ndarray,
-    window: int,
-    wanted: np.ndarray,
-    group: np.ndarray,
-    costs: np.ndarray,
-    edge: np.ndarray,
+    jobs: np.ndarray,
+    members: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     out: np.ndarray,
 ) -> None:
-    """Fill `out` with path costs. An empty `wanted` means all pairs; the last three are scratch."""
+    """Write path costs into `out`.
+
+    A job (a, b, c, d) pairs rows a to b with the columns `members[c:d]`, which run longest first.
+    """
+    group, costs, edge, windows = scratch
     lanes = group.shape[2]
-    lengths = np.zeros(lanes, np.int64)
-    windows = np.zeros(lanes, out.dtype)
-    for first in range(0, by_length.size, lanes):
-        members = by_length[first : first + lanes]
-        for lane in range(members.size):
-            start = column_offsets[members[lane]]
-            lengths[lane] = column_offsets[members[lane] + 1] - start
-            for j in range(lengths[lane]):
-                for channel in range(columns.shape[1]):
-                    group[j, channel, lane] = columns[start + j, channel]
-        shortest, longest = lengths[0], lengths[members.size - 1]
-        for row in range(row_offsets.size - 1):
-            if wanted.size and not _any_of(wanted[row], members):
-                continue
-            series = rows[row_offsets[row] : row_offsets[row + 1]]
-            widest = max(window, len(series) - shortest, longest - len(series))
-            uneven = widest > window and shortest < longest
-            if uneven:
-                for lane in range(members.size):
+    lengths = np.empty(lanes, np.int64)
+    for job in range(len(jobs)):
+        for first in range(jobs[job, 2], jobs[job, 3], lanes):
+            filled = min(lanes, jobs[job, 3] - first)
+            for lane in range(filled):
+                start = column_offsets[members[first + lane]]
+                lengths[lane] = column_offsets[members[first + lane] + 1] - start
+                for j in range(lengths[lane]):
+                    for feature in range(columns.shape[1]):
+                        group[j, feature, lane] = columns[start + j, feature]
+            longest, shortest = lengths[0], lengths[filled - 1]
+            for row in range(jobs[job, 0], jobs[job, 1]):
+                series = rows[row_offsets[row] : row_offsets[row + 1]]
+                widest = max(window, len(series) - shortest, longest - len(series))
+                uneven = widest > window and shortest < longest
+                for lane in range(filled if uneven else 0):
                     windows[lane] = max(window, abs(len(series) - lengths[lane]))
-            _sweep(series, group, longest, widest, windows, uneven, costs, edge)
-            for lane in range(members.size):
-                out[row, members[lane]] = costs[lengths[lane] - 1, lane]
+                _sweep(rule, series, group, longest, widest, windows, uneven, costs, edge)
+                for lane in range(filled):
+                    out[row, members[first + lane]] = costs[lengths[lane] - 1, lane]
 
 
-@kernel
-def _any_of(flags: np.ndarray, members: np.ndarray) -> bool:
-    found = False
-    for member in members:
-        found |= flags[member]
-    return found
-
-
-@kernel
+@register_jitable(_nrt=False)
 def _sweep(
+    rule: Any,
     series: np.ndarray,
     group: np.ndarray,
     length: int,
@@ -76,15 +114,15 @@ def _sweep(
     `edge[i + 1]` carries row i's last cost from one strip into the next. Where the lanes are
     `uneven`, each has its own band in `windows`, and `window` is the widest.
     """
-    count, channels = series.shape
+    count, features = series.shape
+    strip = max(_NARROWEST_STRIP, _STRIP_VECTORS // (features + 1))
     for j in range(length):
         store(costs, j, np.inf)
     store(edge, 0, 0.0)
     for i in range(count):
         store(edge, i + 1, np.inf)
-    bands = load(windows, 0)
-    for start in range(0, length, _STRIP):
-        stop = min(length, start + _STRIP)
+    for start in range(0, length, strip):
+        stop = min(length, start + strip)
         top = max(0, start - window)
         corner = load(edge, top)
         store(edge, top, np.inf)
@@ -92,74 +130,14 @@ def _sweep(
             low, high = max(start, i - window), min(stop, i + window + 1)
             diagonal = corner if low == start else load(costs, low - 1)
             left = corner = load(edge, i + 1)
-            sample = series[i, 0]
             for j in range(low, high):
                 up = load(costs, j)
-                gap = load(group, j * channels) - sample
-                if channels == 1:
-                    left = minimum(minimum(up, diagonal), left) + gap * gap
-                else:
-                    cost = gap * gap
-                    for channel in range(1, channels):
-                        gap = load(group, j * channels + channel) - series[i, channel]
-                        cost = cost + gap * gap
-                    left = minimum(minimum(up, diagonal), left) + cost
+                left = _cell(rule, series, i, group, j, diagonal, up, left)
                 if uneven:
-                    left = if_less(bands, abs(i - j), np.inf, left)
+                    left = if_less(load(windows, 0), abs(i - j), np.inf, left)
                 store(costs, j, left)
                 diagonal = up
             if high == stop:
                 store(edge, i + 1, left)
             else:
                 store(edge, i + 1, np.inf)
-
-
-@kernel
-def find_doubtful(
-    values: np.ndarray,
-    rows: np.ndarray,
-    row_offsets: np.ndarray,
-    columns: np.ndarray,
-    column_offsets: np.ndarray,
-    share: float,
-) -> np.ndarray:
-    """Mark float32 values that overflowed, or that rounded samples could have moved by `share`."""
-    row_limits = _rounding_norms(rows, row_offsets, share)
-    column_limits = _rounding_norms(columns, column_offsets, share)
-    doubtful = np.empty(values.shape, np.bool_)
-    for i in range(values.shape[0]):
-        zeros = 0
-        for j in range(values.shape[1]):
-            value = values[i, j]
-            doubtful[i, j] = (value < row_limits[i] + column_limits[j]) | (not value < np.inf)
-            zeros += value == 0
-        for j in range(values.shape[1] if zeros else 0):
-            if values[i, j] == 0:
-                doubtful[i, j] = _differ(
-                    rows[row_offsets[i] : row_offsets[i + 1]],
-                    columns[column_offsets[j] : column_offsets[j + 1]],
-                )
-    return doubtful
-
-
-@kernel
-def _differ(first: np.ndarray, second: np.ndarray) -> bool:
-    if len(first) != len(second):
-        return True
-    for i in range(first.shape[0]):
-        for channel in range(first.shape[1]):
-            if first[i, channel] != second[i, channel]:
-                return True
-    return False
-
-
-@kernel
-def _rounding_norms(samples: np.ndarray, offsets: np.ndarray, share: float) -> np.ndarray:
-    norms = np.empty(offsets.size - 1, np.float32)
-    for series in range(norms.size):
-        total = 0.0
-        for i in range(offsets[series], offsets[series + 1]):
-            for channel in range(samples.shape[1]):
-                total += (samples[i, channel] - np.float32(samples[i, channel])) ** 2
-        norms[series] = np.sqrt(total) / share + _TINY
-    return norms
