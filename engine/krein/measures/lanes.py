@@ -11,13 +11,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 # Four AVX-512 registers: enough independent chains to hide the latency of a recurrence.
 LANE_BYTES = 256
 _CACHE_LINE = 64
+
+# Type checkers would count the typing context among the arguments that kernels pass.
+intrinsic: Any = extending.intrinsic
 
 
 def lane_count(dtype: np.dtype) -> int:
@@ -112,6 +115,7 @@ def _define(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 
 
 @intrinsic
@@ -129,3 +133,21 @@ def minimum(typing: Any, a: Any, b: Any) -> Any:
     return _lanewise(
         lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), a, b
     )
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    return _lanewise(
+        lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), a, b
+    )
+
+
+@intrinsic
+def absolute(typing: Any, a: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        name = f"llvm.fabs.v{a.count}f{a.dtype.bitwidth}"
+        signature = ir.FunctionType(vector.type, [vector.type])
+        function = cgutils.get_or_insert_function(builder.module, signature, name)
+        return builder.call(function, [vector])
+
+    return _lanewise(emit, a)
