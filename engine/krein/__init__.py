@@ -12,9 +12,13 @@ if TYPE_CHECKING:
     from krein.learning.dipole import DipoleClassifier as DipoleClassifier
     from krein.matrix.construct import pairwise as pairwise
     from krein.matrix.dissimilarity import Dissimilarity as Dissimilarity
+    from krein.matrix.nearest import nearest as nearest
     from krein.models.files import load_model as load_model
     from krein.models.files import save_model as save_model
     from krein.prototypes.selector import PrototypeSelector as PrototypeSelector
+    from krein.storage.grow import append_objects as append_objects
+    from krein.storage.upkeep import prune_store as prune_store
+    from krein.storage.upkeep import verify_store as verify_store
     from krein.storage.write import write_matrix as write_matrix
 
 # Imported on first use, so that a program pays only for the libraries behind what it calls.
@@ -29,6 +33,10 @@ _MODULES = {
     "read_objects": "formats.objects",
     "save_model": "models.files",
     "write_matrix": "storage.write",
+    "nearest": "matrix.nearest",
+    "append_objects": "storage.grow",
+    "verify_store": "storage.upkeep",
+    "prune_store": "storage.upkeep",
 }
 
 __all__ = ["DamagedStoreError", "InputError", "KreinError", "KreinWarning", "StoreError"]

@@ -1,0 +1,1 @@
+"""Pseudo-Euclidean embedding and its solvers."""

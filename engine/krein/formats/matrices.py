@@ -18,11 +18,20 @@ def open_matrix(path: PathLike, *, metric: Any = None) -> Dissimilarity:
     """
     if not Path(path).expanduser().is_file():
         return open_store(path, metric)
-    table = read_objects(path)
+    table = read_matrix_file(path)
     try:
         return as_matrix(table)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def read_matrix_file(path: PathLike, **options: Any) -> ObjectFile:
+    """Like `read_objects`, but a .tsv file of nothing but numbers has no column of labels."""
+    table = read_objects(path, **options)
+    as_in_ucr = Path(path).suffix.lower() == ".tsv" and table.columns is None
+    if as_in_ucr and options.get("label_column") is None:
+        return read_objects(path, **{**options, "label_column": False})
+    return table
 
 
 def as_matrix(table: ObjectFile, *, new_rows: bool = False) -> Dissimilarity:

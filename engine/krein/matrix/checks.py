@@ -35,7 +35,9 @@ def check_values(values: np.ndarray, rows: Axis, columns: Axis) -> None:
 
     least, most = float(values.min()), float(values.max())
     if np.isnan(least):
-        raise InputError(f"The matrix has NaN (a missing value): {entry(np.isnan(values).argmax())}.")
+        raise InputError(
+            f"The matrix has NaN (a missing value): {entry(np.isnan(values).argmax())}."
+        )
     if np.isinf([least, most]).any():
         raise InputError(f"The matrix has an infinity: {entry(np.isinf(values).argmax())}.")
     diagonal = np.diagonal(values) if rows is columns else np.zeros(1)

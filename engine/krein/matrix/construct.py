@@ -7,7 +7,7 @@ import numpy as np
 from krein.errors import InputError
 from krein.execution.memory import fits_in_memory
 from krein.matrix.axis import Axis, as_ids, index_ids, is_pandas, locate
-from krein.matrix.checks import check_values
+from krein.matrix.checks import Asymmetry, check_values, worst_asymmetry
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.sources import ArraySource, ComputedSource
 from krein.measures.base import Measure
@@ -89,6 +89,36 @@ def hold(matrix: Dissimilarity) -> Dissimilarity:
     """For work of several passes: the same values, computed once if they fit in memory."""
     if not (matrix.computed and fits_in_memory(matrix.nbytes)):
         return matrix
-    rows = Axis(len(matrix))
-    columns = rows if matrix.square else Axis(matrix.shape[1])
-    return Dissimilarity(ArraySource(np.asarray(matrix), rows, columns))
+    return held_array(np.asarray(matrix), symmetric=matrix.symmetric)
+
+
+def held_array(values: np.ndarray, symmetric: bool = False) -> Dissimilarity:
+    """Values that Krein itself has read or computed, and so need no checks."""
+    rows = Axis(len(values))
+    source = ArraySource(values, rows, rows if symmetric else Axis(values.shape[1]))
+    if symmetric:
+        source.asymmetry = Asymmetry(0.0, 0, 0, is_rounding=True)
+    return Dissimilarity(source)
+
+
+def require_symmetric(matrix: Dissimilarity, user: str, otherwise: str) -> None:
+    """Refuse a square view of an asymmetric source, showing a pair that proves it."""
+    source = matrix.source
+    if source.symmetric:
+        return
+    if isinstance(source, ArraySource):
+        whole, worst = Dissimilarity(source), source.asymmetry
+    else:
+        whole = matrix[:32, :32]
+        worst = worst_asymmetry(np.asarray(whole))
+    i, j = sorted((worst.row, worst.column))
+    pair = f"d({whole.ids[i]!r}, {whole.ids[j]!r})"
+    proof = (
+        f"{pair} = {whole[i, j]:g} and the reverse is {whole[j, i]:g}"
+        if worst.gap
+        else f"{source.measure or 'this one'} is not"
+    )
+    raise InputError(
+        f"{user} needs a symmetric matrix, but {proof}. Symmetrise it by the mean, min or max of "
+        f"each pair, or {otherwise}."
+    )

@@ -1,5 +1,6 @@
 """The lazy matrix that everything else reads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -137,10 +138,28 @@ class Dissimilarity:
         across = np.arange(n_columns)
         return [self.block(down, across) for down in self.source.cut_rows(self.rows, height)]
 
+    def map_rows(self, function: Callable[[np.ndarray], np.ndarray], label: str) -> np.ndarray:
+        """`function(values)`, strip by strip, where it gives a small result for each row."""
+        parts: list[np.ndarray] = []
+        strips = self.strips()
+        run_blocks(
+            partial(_apply, function),
+            strips,
+            lambda block, part: parts.append(part),
+            label=label,
+            block_bytes=working_bytes(strips),
+        )
+        indices = np.arange(len(self))
+        order = np.concatenate([indices[block.rows] for block in strips])
+        return np.concatenate(parts)[compact(np.argsort(order))]
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("A Dissimilarity is lazy, and cannot become an array without a copy.")
-        values = np.empty(self.shape, dtype or self.dtype)
+        return self.read_into(np.empty(self.shape, dtype or self.dtype))
+
+    def read_into(self, values: np.ndarray) -> np.ndarray:
+        """Fill an array of this shape, and return it."""
 
         def place(block: Block, part: np.ndarray) -> None:
             values[outer(block.rows, block.columns)] = part
@@ -168,7 +187,7 @@ class Dissimilarity:
         down, across = runs(len(self.rows), height), runs(len(self.columns), width)
         name = f"dissimilarity-{uuid4().hex}"
         graph = {
-            (name, i, j): (partial(_own_copy, self.block(rows, columns)),)
+            (name, i, j): (partial(_apply, np.array, self.block(rows, columns)),)
             for i, rows in enumerate(down)
             for j, columns in enumerate(across)
         }
@@ -176,8 +195,8 @@ class Dissimilarity:
         return dask.array.Array(graph, name, chunks, dtype=self.dtype)
 
 
-def _own_copy(block: Block) -> np.ndarray:
-    return block.read().copy()
+def _apply(function: Callable[[np.ndarray], np.ndarray], block: Block) -> np.ndarray:
+    return function(block.read())
 
 
 def _select(positions: np.ndarray, key: Any, axis: Axis) -> np.ndarray:

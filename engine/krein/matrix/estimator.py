@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from krein.errors import InputError, KreinWarning
 from krein.matrix.anchors import Anchors
 from krein.matrix.axis import Axis, index_ids, is_pandas, locate, quote
-from krein.matrix.checks import worst_asymmetry
 from krein.matrix.construct import between, from_array, pairwise
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.sources import ArraySource
 from krein.measures.base import Measure
 from krein.measures.registry import get_measure
 
@@ -85,7 +83,8 @@ class DissimilarityEstimator(BaseEstimator):
         if not measure.takes_vectors:
             return X
         table = _checked_table(X)
-        if reset or hasattr(self, "n_features_in_"):
+        named = is_pandas(X, "DataFrame") and hasattr(self, "feature_names_in_")
+        if reset or named or hasattr(self, "n_features_in_"):
             validate_data(self, table, reset=reset, skip_check_array=True)
         return table
 
@@ -112,28 +111,6 @@ def _against_themselves(matrix: Dissimilarity) -> tuple[Dissimilarity, np.ndarra
     return between(source.measure, source.rows, source.rows)[matrix.rows, matrix.rows], everyone
 
 
-def require_symmetric(matrix: Dissimilarity, user: str, otherwise: str) -> None:
-    """Refuse a square view of an asymmetric source, showing a pair that proves it."""
-    source = matrix.source
-    if source.symmetric:
-        return
-    if isinstance(source, ArraySource):
-        whole, worst = Dissimilarity(source), source.asymmetry
-    else:
-        whole = matrix[:32, :32]
-        worst = worst_asymmetry(np.asarray(whole))
-    i, j = sorted((worst.row, worst.column))
-    proof = (
-        f"d({whole.ids[i]!r}, {whole.ids[j]!r}) = {whole[i, j]:g} and the reverse is {whole[j, i]:g}"
-        if worst.gap
-        else f"{source.measure or 'this one'} is not"
-    )
-    raise InputError(
-        f"{user} needs a symmetric matrix, but {proof}. Symmetrise it by the mean, min or max of "
-        f"each pair, or {otherwise}."
-    )
-
-
 def labels_in_order(y: Any, matrix: Dissimilarity) -> Any:
     """A pandas Series of labels that is indexed by id, put in the order of the objects."""
     axis: Axis = matrix.source.rows
@@ -156,6 +133,15 @@ def labels_in_order(y: Any, matrix: Dissimilarity) -> Any:
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
     if not (isinstance(value, str) and value in choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_number(name: str, value: Any, *, zero: bool = False, auto: bool = False) -> None:
+    """Demand a finite number above 0; or 0 itself, or "auto", where those are allowed."""
+    if auto and isinstance(value, str) and value == "auto":
+        return
+    if not (isinstance(value, Real) and (0 < float(value) < np.inf or (zero and value == 0))):
+        allowed = ("'auto' or " if auto else "") + ("0 or " if zero else "")
+        raise InputError(f"{name} must be {allowed}a positive number, not {value!r}.")
 
 
 def is_count(value: Any, least: int = 1) -> bool:

@@ -13,7 +13,6 @@ from krein.matrix.axis import Axis, compact, outer
 from krein.matrix.checks import Asymmetry, worst_asymmetry
 from krein.matrix.tiling import runs, tile_shape
 from krein.measures.base import Measure, PairError
-from krein.measures.objects import Objects
 
 # Indices into the given rows and columns, and whether the block also stands for its mirror image.
 Cut: TypeAlias = tuple[np.ndarray, np.ndarray, bool]

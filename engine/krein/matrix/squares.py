@@ -8,6 +8,8 @@ import numpy as np
 from krein.execution.driver import run_blocks
 from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
 
+# A Gram matrix squares the condition number, so axes finer than this are lost in it.
+GRAM_PRECISION = 1e-9
 _SAMPLE_EDGE = 64
 
 

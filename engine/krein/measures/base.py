@@ -109,9 +109,8 @@ def require_finite(objects: Objects, id_of: IdOf) -> None:
         return
     bad = ~np.isfinite(values)
     what = "NaN (a missing value)" if np.isnan(values[bad][0]) else "infinity"
-    raise InputError(
-        f"Object {id_of(first_owner(objects, bad))!r} contains {what}. Fill it in or drop the object."
-    )
+    owner = id_of(first_owner(objects, bad))
+    raise InputError(f"Object {owner!r} contains {what}. Fill it in or drop the object.")
 
 
 def flat_values(objects: Objects) -> np.ndarray:

@@ -88,7 +88,9 @@ class Custom(Measure):
                 _compiled_loop()(self.function, *sides, first, second, values, under_way)
             else:
                 call = partial(self.function, **self.arguments) if self.arguments else self.function
-                _python_loop(call, _listed(rows), _listed(columns), first, second, values, under_way)
+                _python_loop(
+                    call, _listed(rows), _listed(columns), first, second, values, under_way
+                )
         except Exception as error:
             at = under_way[0]
             raise PairError(first[at], second[at], f"{type(error).__name__}: {error}") from error

@@ -88,7 +88,7 @@ def as_objects(data: Any) -> Objects:
     if is_sparse(data):
         return _canonical_csr(data)
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     if hasattr(data, "__array__"):
         data = np.asarray(data)
         if data.ndim and data.dtype.kind in NUMERIC_KINDS:

@@ -1,0 +1,1 @@
+"""Representation sets: the few objects that stand for all."""

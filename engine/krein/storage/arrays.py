@@ -61,6 +61,7 @@ class StoredArray:
     def metadata(self) -> bytes:
         """The array's `zarr.json`."""
         import zarr
+        from zarr.codecs import Crc32cCodec
 
         array = zarr.create_array(
             {},
@@ -68,7 +69,7 @@ class StoredArray:
             chunks=self.chunks,
             dtype=str if self.dtype == TEXT else self.dtype,
             fill_value=self._fill,
-            compressors=[zarr.codecs.Crc32cCodec()],
+            compressors=[Crc32cCodec()],
             zarr_format=3,
         )
         return json.dumps(array.metadata.to_dict()).encode()

@@ -21,7 +21,7 @@ class Commit:
 
 
 def kind_of(location: Location) -> str | None:
-    """ "matrix" or "model"; None where there is no store."""
+    """Either "matrix" or "model"; None where there is no store."""
     stored = location.read("zarr.json")
     try:
         mark = json.loads(b"{}" if stored is None else stored.tobytes())["attributes"]["krein"]
@@ -36,7 +36,7 @@ def head(location: Location, kind: str) -> Commit | None:
     """The latest commit, if any. Refuses a place that holds anything but a store of this kind."""
     # Looking in this order, a store that another writer starts meanwhile is not taken for foreign.
     is_file = isinstance(location, Folder) and location.root.is_file()
-    occupied = is_file or next(location.keys(), None) is not None
+    occupied = is_file or next(location.keys(""), None) is not None
     found, numbers = kind_of(location), commit_numbers(location)
     if found not in (None, kind):
         raise StoreError(f"{location} holds a {found}, not a {kind}.")

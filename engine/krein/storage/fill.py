@@ -28,14 +28,17 @@ class Change:
     # The values of the new panels, by row and stored column.
     values: Dissimilarity
 
-    def missing_share(self, panel: Panel) -> float:
-        present = sum(1 for _ in self.location.keys(f"{panel.array.path}/c"))
-        return 1 - present / panel.n_tiles
-
-    def bytes_to_write(self) -> int:
-        tiles = sum(self.missing_share(p) * p.n_tiles * p.tile_bytes for p in self.panels)
-        objects = sum(part.nbytes for new in self.segments for part in new.contents.values())
-        return int(tiles + objects)
+    def remaining(self) -> tuple[int, int]:
+        """About how many pairs and bytes are still to be written."""
+        pairs = size = 0
+        for panel in self.panels:
+            missing = panel.n_tiles - sum(1 for _ in self.location.keys(f"{panel.array.path}/c"))
+            pairs += panel.n_pairs * missing // panel.n_tiles
+            size += panel.tile_bytes * missing
+        for new in self.segments:
+            if next(self.location.keys(new.segment.path), None) is None:
+                size += sum(part.nbytes for part in new.contents.values())
+        return pairs, size
 
     def write(self, label: str = "Computing tiles") -> None:
         self._check_room()
@@ -50,7 +53,7 @@ class Change:
         return commits.publish(self.location, "matrix", self.after, self.record.to_json())
 
     def _check_room(self) -> None:
-        needed, free = self.bytes_to_write(), self.location.free_bytes()
+        needed, free = self.remaining()[1], self.location.free_bytes()
         if needed > free:
             advice = (
                 " Landmark mode stores only the columns of a few objects: pass --landmarks 2000, "

@@ -34,7 +34,7 @@ class Location(ABC):
         """Set the key only if it is absent. Of racing callers, one gets True."""
 
     @abstractmethod
-    def keys(self, prefix: str = "") -> Iterator[str]:
+    def keys(self, prefix: str) -> Iterator[str]:
         """All keys under a folder."""
 
     @abstractmethod
@@ -48,10 +48,10 @@ class Location(ABC):
         return np.inf
 
     @contextmanager
-    def _explaining(self, action: str, *errors: type[Exception]) -> Iterator[None]:
+    def _explaining(self, action: str, also: type[Exception] = OSError) -> Iterator[None]:
         try:
             yield
-        except (OSError, *errors) as error:
+        except (OSError, also) as error:
             cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
             raise StoreError(f"Could not {action} {self}: {cause}.") from error
 
@@ -65,6 +65,15 @@ def location_of(path: PathLike) -> Location:
     if url.scheme != "s3":
         raise InputError(f"A store is a local path or an s3:// URL, not {path!r}.")
     return Bucket(path.rstrip("/"))
+
+
+def split_location(path: PathLike) -> tuple[Location, str]:
+    """The folder or prefix of one file, and its name there."""
+    whole = location_of(path)
+    if isinstance(whole, Folder):
+        return Folder(whole.root.parent), whole.root.name
+    prefix, _, name = str(whole).rpartition("/")
+    return Bucket(prefix), name
 
 
 class Folder(Location):
@@ -109,7 +118,7 @@ class Folder(Location):
             finally:
                 staged.unlink(missing_ok=True)
 
-    def keys(self, prefix: str = "") -> Iterator[str]:
+    def keys(self, prefix: str) -> Iterator[str]:
         for folder, _, names in os.walk(self.root / prefix):
             base = Path(folder).relative_to(self.root).as_posix()
             for name in names:
@@ -177,7 +186,7 @@ class Bucket(Location):
                 return False
         return True
 
-    def keys(self, prefix: str = "") -> Iterator[str]:
+    def keys(self, prefix: str) -> Iterator[str]:
         with self._connected("list") as client:
             for page in client.list(prefix or None, chunk_size=1000):
                 yield from (entry["path"] for entry in page)

@@ -90,6 +90,12 @@ class Record:
         probes = [f"{value:.4e}" for _, _, value in self.probes]
         return [self.measure, self.dtype, probes, self.values_fingerprint]
 
+    @property
+    def identity(self) -> str:
+        """The same for records with the same values at the same positions, whatever landmarks."""
+        others = self.columns if self.layout == "rectangle" else ()
+        return fingerprint(self.rule, [segment.path for segment in (*self.rows, *others)])
+
     def paths(self) -> set[str]:
         segments = {segment.path for segment in (*self.rows, *self.columns)}
         return segments | {panel.array.path for panel in self.panels}

@@ -142,6 +142,8 @@ class StoredAxis(Axis):
         groups = group_by(np.searchsorted(self._starts, positions, side="right") - 1)
         if not groups:
             return take(self._segments[0], positions)
-        parts = [take(self._segments[at], positions[some] - self._starts[at]) for at, some in groups]
+        parts = [
+            take(self._segments[at], positions[some] - self._starts[at]) for at, some in groups
+        ]
         order = np.argsort(np.concatenate([some for _, some in groups]))
         return parts[0] if len(parts) == 1 else concatenate(parts)[compact(order)]

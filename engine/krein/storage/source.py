@@ -14,7 +14,6 @@ from krein.matrix.sources import ComputedSource, Cut, Portable, Source
 from krein.matrix.tiling import group_by
 from krein.measures.base import Measure
 from krein.measures.registry import measure_from
-from krein.storage.arrays import fingerprint
 from krein.storage.commits import Commit, committed_head
 from krein.storage.location import Location, PathLike, location_of
 from krein.storage.record import Panel, Record, Span, spans_of
@@ -39,8 +38,7 @@ class StoredSource(Source):
         self.location = location
         self.record = record
         self.measure = measure
-        objects = [segment.path for segment in record.rows]
-        self.token = fingerprint(record.rule, objects, not self.square and self.token)
+        self.token = record.identity
 
     @property
     def symmetric(self) -> bool:
@@ -69,7 +67,9 @@ class StoredSource(Source):
         for panel, down, across, flipped in self._tiles_under(rows, stored, mirrors=True):
             index = (across.number, down.number) if flipped else (down.number, across.number)
             tile = panel.array.read_chunk(self.location, index)
-            part = (tile.T if flipped else tile)[outer(compact(down.offsets), compact(across.offsets))]
+            part = (tile.T if flipped else tile)[
+                outer(compact(down.offsets), compact(across.offsets))
+            ]
             if part.shape == values.shape:
                 return part
             values[outer(compact(down.indices), compact(across.indices))] = part
@@ -88,7 +88,9 @@ class StoredSource(Source):
         half = half and self.record.layout == "triangle"
         return [
             (down.indices, across.indices, half and not _on_diagonal(panel, down, across))
-            for panel, down, across, _ in self._tiles_under(rows, self._as_stored(columns), not half)
+            for panel, down, across, _ in self._tiles_under(
+                rows, self._as_stored(columns), not half
+            )
         ]
 
     def cut_rows(self, rows: np.ndarray, height: int) -> list[np.ndarray]:
@@ -115,7 +117,9 @@ class StoredSource(Source):
 
     def _as_stored(self, columns: np.ndarray) -> np.ndarray:
         """Where the store has these columns, or -1."""
-        return locate(columns, self.stored_columns) if self.record.layout == "landmarks" else columns
+        return (
+            locate(columns, self.stored_columns) if self.record.layout == "landmarks" else columns
+        )
 
     def _tiles_under(
         self, rows: np.ndarray, columns: np.ndarray, mirrors: bool

@@ -40,7 +40,10 @@ def verify_store(path: PathLike, *, repair: bool = False, metric: Any = None) ->
     arrays = [array for part in (*record.rows, *record.columns) for array in part.arrays.values()]
     tiles = [(panel.array, index) for panel in record.panels for index in panel.tiles()]
     objects = [(array, index) for array in arrays for index in array.indices()]
-    bad_tiles, bad_objects = _damaged(location, tiles, "tiles"), _damaged(location, objects, "objects")
+    bad_tiles, bad_objects = (
+        _damaged(location, tiles, "tiles"),
+        _damaged(location, objects, "objects"),
+    )
     arrays += [panel.array for panel in record.panels]
     undescribed = [array for array in arrays if not _is_described(location, array)]
     descriptions = [f"{array.path}/zarr.json" for array in undescribed]
@@ -52,7 +55,9 @@ def verify_store(path: PathLike, *, repair: bool = False, metric: Any = None) ->
         return Verification(len(tiles), bad_tiles + bad_objects, descriptions)
     paths = {key.partition("/c/")[0] for key in bad_tiles}
     panels = tuple(panel for panel in record.panels if panel.array.path in paths)
-    fill_panels(location, panels, from_stored_objects(location, record, source.measure), "Repairing")
+    fill_panels(
+        location, panels, from_stored_objects(location, record, source.measure), "Repairing"
+    )
     return Verification(len(tiles), [], bad_tiles + descriptions)
 
 
@@ -70,7 +75,7 @@ def prune_store(path: PathLike) -> list[str]:
             earlier = commits.read_commit(location, "matrix", number)
             superseded |= Record.from_json(earlier.content).paths()
     superseded -= Record.from_json(latest.content).paths()
-    present = {"/".join(key.split("/")[:2]) for key in location.keys()}
+    present = {"/".join(key.split("/")[:2]) for key in location.keys("")}
     for folder in (doomed := sorted(superseded & present)):
         location.delete(folder)
     return doomed

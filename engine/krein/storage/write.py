@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from krein.errors import InputError, StoreError
-from krein.execution.driver import run_blocks
 from krein.matrix.axis import Axis, locate
 from krein.matrix.construct import pairwise
-from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
+from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.probes import probes_agree, take_probes
 from krein.measures.base import spell
 from krein.storage import commits
@@ -58,6 +57,15 @@ def plan_write(matrix: Dissimilarity, location: Location, overwrite: bool) -> Ch
     if matrix.computed and measure is not None and record.rows[0].form is not None:
         values = from_stored_objects(location, record, measure, content.objects)
     return Change(location, after, record, content.segments(record), record.panels, values)
+
+
+def holds(commit: commits.Commit, matrix: Dissimilarity) -> bool:
+    return _Content(matrix).difference_from(Record.from_json(commit.content)) is None
+
+
+def content_fingerprint(matrix: Dissimilarity) -> str:
+    """Of the objects and their ids, and of the values where they were given."""
+    return _Content(matrix).new_record().identity
 
 
 class _Content:
@@ -140,18 +148,9 @@ class _Content:
 
 def _values_fingerprint(matrix: Dissimilarity) -> str:
     """Row by row, so that it does not depend on how the matrix is cut."""
-    digests = np.empty((len(matrix), 32), np.uint8)
-    strips = matrix.strips()
-    run_blocks(
-        _row_digests,
-        strips,
-        lambda block, part: digests.__setitem__(block.rows, part),
-        label="Fingerprinting values",
-        block_bytes=working_bytes(strips),
-    )
-    return fingerprint(digests)
+    return fingerprint(matrix.map_rows(_row_digests, "Fingerprinting values"))
 
 
-def _row_digests(block: Block) -> np.ndarray:
-    digests = [hashlib.sha256(row.tobytes()).digest() for row in block.read()]
-    return np.frombuffer(b"".join(digests), np.uint8).reshape(-1, 32)
+def _row_digests(values: np.ndarray) -> np.ndarray:
+    digests = [hashlib.sha256(row.tobytes()).digest() for row in values]
+    return np.frombuffer(b"".join(digests), np.uint8).reshape(len(values), -1)

@@ -1,0 +1,141 @@
+"""Saves and loads fitted estimators, as arrays and JSON. Nothing is pickled."""
+
+from dataclasses import asdict
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from krein.errors import InputError, StoreError
+from krein.matrix.anchors import Anchors
+from krein.matrix.axis import Axis, as_text
+from krein.matrix.probes import check_probes, take_probes
+from krein.measures.custom import Custom
+from krein.measures.registry import measure_from
+from krein.storage import commits
+from krein.storage.arrays import StoredArray, fingerprint
+from krein.storage.location import Location, PathLike, location_of
+from krein.storage.segments import NewSegment, Segment, StoredAxis
+
+# The only classes that a stored file can name.
+_MODULES = {
+    "DipoleClassifier": "krein.learning.dipole",
+    "PrototypeSelector": "krein.prototypes.selector",
+    "PseudoEuclideanEmbedding": "krein.embedding.estimator",
+}
+
+
+def save_model(model: Any, path: PathLike) -> None:
+    """Publish a fitted estimator, with its prototypes, in a folder or under an s3:// URL.
+
+    Saving where a model already is adds a version. Readers see the old one or the new, whole.
+    """
+    name = type(model).__name__
+    if type(model).__module__ != _MODULES.get(name):
+        raise InputError(f"Only {', '.join(_MODULES)} can be saved, not {name}.")
+    check_is_fitted(model)
+    location = location_of(path)
+    after = commits.head(location, "model")
+    commits.begin(location, "model", "arrays", "objects")
+    fitted = {key: value for key, value in vars(model).items() if _is_fitted_name(key)}
+    anchors = fitted.pop("anchors_")
+    content = {
+        "class": name,
+        "params": {key: _plain(value) for key, value in model.get_params().items()},
+        "fitted": {key: _store_value(location, value) for key, value in fitted.items()},
+        "anchors": _store_anchors(location, anchors),
+    }
+    while not commits.publish(location, "model", after, content):
+        after = commits.head(location, "model")
+
+
+def load_model(path: PathLike, *, metric: Any = None, version: int | None = None) -> Any:
+    """The latest model saved at `path`, or the `version` given, counting from 1.
+
+    `metric` supplies the function of a custom measure, which is checked against stored pairs.
+    """
+    location = location_of(path)
+    commit = commits.committed_head(location, "model")
+    content = (
+        commit if version is None else commits.read_commit(location, "model", version)
+    ).content
+    if content["class"] not in _MODULES:
+        raise StoreError(f"{location} holds a {content['class']!r}, which this release lacks.")
+    kind = getattr(import_module(_MODULES[content["class"]]), content["class"])
+    params = content["params"].items()
+    model = kind(
+        **{key: tuple(value) if isinstance(value, list) else value for key, value in params}
+    )
+    for key, value in content["fitted"].items():
+        if _is_fitted_name(key):
+            setattr(model, key, _load_value(location, value))
+    model.anchors_ = _load_anchors(location, content["anchors"], metric)
+    if model.metric is None and isinstance(model.anchors_.measure, Custom):
+        model.metric = model.anchors_.measure.function
+    return model
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as JSON values. Functions and generators are left out."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, str | int | float) else None
+
+
+def _store_value(location: Location, value: Any) -> dict[str, Any]:
+    if not isinstance(value, np.ndarray):
+        return {"value": _plain(value)}
+    values = as_text(value) if value.dtype.kind in "OUT" else value
+    array = StoredArray.holding(f"arrays/{fingerprint(values)}", values)
+    array.write(location, values)
+    location.sync(array.path)
+    return {"array": asdict(array), "fixed_width_text": value.dtype.kind == "U"}
+
+
+def _load_value(location: Location, stored: dict[str, Any]) -> Any:
+    if "array" not in stored:
+        return tuple(stored["value"]) if isinstance(stored["value"], list) else stored["value"]
+    values = StoredArray.from_json(stored["array"]).read(location)
+    return values.astype(str) if stored["fixed_width_text"] else values
+
+
+def _store_anchors(location: Location, anchors: Anchors) -> dict[str, Any]:
+    places = {"indices": anchors.indices, "positions": anchors.positions}
+    new = NewSegment.of(anchors.ids, anchors.named, anchors.objects, **places)
+    new.write(location)
+    axis = Axis(len(anchors.ids), anchors.ids, anchors.objects)
+    return {
+        "segment": asdict(new.segment),
+        "n_training": anchors.n_training,
+        "token": anchors.token,
+        "takes_rows": anchors.takes_rows,
+        "measure": None if anchors.measure is None else anchors.measure.describe(),
+        "probes": take_probes(anchors.measure, axis),
+    }
+
+
+def _load_anchors(location: Location, stored: dict[str, Any], metric: Any) -> Anchors:
+    segment = Segment.from_json(stored["segment"])
+    axis, everyone = StoredAxis(location, (segment,)), np.arange(segment.size)
+    measure = None if stored["measure"] is None else measure_from(stored["measure"], metric)
+    check_probes(measure, stored["probes"], axis, location)
+    return Anchors(
+        ids=axis.ids_at(everyone),
+        named=segment.named,
+        indices=segment.arrays["indices"].read(location),
+        n_training=stored["n_training"],
+        positions=segment.arrays["positions"].read(location),
+        token=stored["token"],
+        measure=measure,
+        objects=axis.objects_at(everyone) if axis.has_objects else None,
+        takes_rows=stored["takes_rows"],
+    )

@@ -1,0 +1,3 @@
+from krein_flows.cli import main
+
+main()

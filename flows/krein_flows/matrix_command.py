@@ -1,0 +1,125 @@
+"""`krein matrix`: writes, resumes or appends, as the store requires."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from krein.embedding.landmark_store import write_landmarks
+from krein.errors import InputError, StoreError
+from krein.formats.objects import ObjectFile
+from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.pilot import predict_seconds
+from krein.storage import commits
+from krein.storage.grow import append_objects, plan_append
+from krein.storage.location import Location, location_of
+from krein.storage.record import Record
+from krein.storage.write import holds, plan_write, write_matrix
+from krein_flows.inputs import read_matrix
+
+Outcome = tuple[dict[str, Any], str]
+
+
+@dataclass
+class MatrixRequest:
+    input: str
+    out: str
+    metric: str | None
+    params: dict[str, Any]
+    reading: dict[str, Any]
+    landmarks: int | None
+    seed: int
+    append: bool
+    overwrite: bool
+
+    def carry_out(self) -> Outcome:
+        file, matrix = self._input
+        if self._appends:
+            stored = append_objects(self.out, file.data, ids=self._ids)
+        elif self.landmarks:
+            rng = np.random.default_rng(self.seed)
+            stored = write_landmarks(
+                matrix, self.out, matrix.rows, self.landmarks, rng, self.overwrite
+            )
+        else:
+            stored = write_matrix(matrix, self.out, overwrite=self.overwrite)
+        before = self._record.shape[0] if self._record and not self.overwrite else 0
+        result = {"shape": stored.shape, "new_objects": len(stored) - before}
+        return result, "{} holds {:,} x {:,}; {:,} objects are new.".format(
+            self.out, *stored.shape, result["new_objects"]
+        )
+
+    def estimate(self) -> Outcome:
+        file, matrix = self._input
+        if self._appends:
+            pairs, size = plan_append(self._location, file.data, self._ids, None).remaining()
+        elif self.landmarks:
+            stored = self._record.shape[1] if self._record and not self.overwrite else 0
+            pairs = len(matrix) * max(0, min(self.landmarks, len(matrix)) - stored)
+            size = pairs * matrix.dtype.itemsize
+        else:
+            pairs, size = plan_write(matrix, self._location, self.overwrite).remaining()
+        seconds = predict_seconds(matrix, pairs) if pairs else 0.0
+        words = f"{pairs:,} pairs to compute, {size:,} bytes to write, about {seconds:,.1f} s."
+        if size > (free := self._location.free_bytes()):
+            words += f" Only {int(free):,} bytes are free: consider --landmarks."
+        return {"pairs": pairs, "bytes": size, "seconds": seconds}, words
+
+    @cached_property
+    def _location(self) -> Location:
+        return location_of(self.out)
+
+    @cached_property
+    def _head(self) -> commits.Commit | None:
+        return commits.head(self._location, "matrix")
+
+    @cached_property
+    def _record(self) -> Record | None:
+        return self._head and Record.from_json(self._head.content)
+
+    @cached_property
+    def _input(self) -> tuple[ObjectFile, Dissimilarity]:
+        metric, params = self.metric or "euclidean", self.params
+        if self.metric is None and self._record is not None:
+            stored = self._record.measure or {"name": "precomputed", "params": {}}
+            metric, params = stored["name"], stored["params"] | params
+        return read_matrix(self.input, metric, params, self.reading)
+
+    @property
+    def _ids(self) -> np.ndarray | None:
+        file = self._input[0]
+        return file.ids if file.named or not self.append else None
+
+    @cached_property
+    def _appends(self) -> bool:
+        """Whether to add to the store. If not, writing mends it, or says why it may not."""
+        if self.append and self.overwrite:
+            raise InputError("Choose one of --append and --overwrite.")
+        file, matrix = self._input
+        head, record, measure = self._head, self._record, matrix.source.measure
+        if head is None or record is None or measure is None or self.overwrite:
+            return False
+        if record.measure != measure.describe():
+            return False
+        n_stored, n_columns = record.shape
+        if self.landmarks and (record.full or n_columns != min(self.landmarks, n_stored)):
+            return False
+        if self.append:
+            return True
+        if record.full and holds(head, matrix):
+            return False
+        if not file.named and not self._starts_like_store():
+            raise StoreError(
+                f"{self.out} holds other objects, and {self.input} has no ids to tell new ones by. "
+                "Nothing was changed. Add them all with --append, or start anew with --overwrite."
+            )
+        return True
+
+    def _starts_like_store(self) -> bool:
+        """Whether the input, numbered by position, agrees with what is stored under those ids."""
+        try:
+            plan_append(self._location, self._input[0].data, self._ids, None)
+        except InputError:
+            return False
+        return True
