@@ -3,6 +3,7 @@
 A kernel loads `Lanes` from an array whose innermost axis runs across objects, and computes with
 them as it would with scalars. Scalars mix in and are broadcast. Stating the vectors outright,
 where a loop would leave them to the auto-vectoriser, keeps a recurrence in registers.
+Lanes hold floats or signed integers; `/` is for floats only.
 """
 
 import operator
@@ -17,6 +18,8 @@ from numba.extending import models, overload, register_model
 
 # Four AVX-512 registers: enough independent chains to hide the latency of a recurrence.
 LANE_BYTES = 256
+# One register: less padding beside objects of unequal length, where the chain is short.
+NARROW_BYTES = 64
 _CACHE_LINE = 64
 
 # Type checkers would count the typing context among the arguments that kernels pass.
@@ -36,10 +39,10 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, size: int = LANE_BYTES) -> None:
         self.dtype = dtype
-        self.count = 8 * LANE_BYTES // dtype.bitwidth
-        super().__init__(name=f"Lanes({dtype})")
+        self.count = 8 * size // dtype.bitwidth
+        super().__init__(name=f"Lanes({dtype}, {self.count})")
 
 
 @register_model(Lanes)
@@ -49,31 +52,43 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: Lanes) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], index_type, types.intp)
-    vector = context.get_value_type(Lanes(array_type.dtype))
+    vector = context.get_value_type(lanes)
     return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [index])
+
+
+def _loading(lanes: Lanes, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, lanes), align=1)
+
+    return lanes(array, index), generate
 
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """Vector number `index` of a C-contiguous array, unchecked."""
+    return _loading(Lanes(array.dtype), array, index)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=1)
 
-    return Lanes(array.dtype)(array, index), generate
+@intrinsic
+def load_narrow(typing: Any, array: Any, index: Any) -> Any:
+    """As `load`, for an array of vectors of `NARROW_BYTES`."""
+    return _loading(Lanes(array.dtype, NARROW_BYTES), array, index)
 
 
 @intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """Set vector number `index` of a C-contiguous array, unchecked, to lanes or a scalar."""
+    """Set vector number `index` of a C-contiguous array, unchecked. A scalar fills a wide one."""
+    lanes = Lanes(array.dtype)
+    if value == Lanes(array.dtype, NARROW_BYTES):
+        lanes = value
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = _broadcast(context, builder, arguments[2], value, Lanes(array.dtype))
-        builder.store(vector, _address(context, builder, signature, arguments), align=1)
+        vector = _broadcast(context, builder, arguments[2], value, lanes)
+        builder.store(vector, _address(context, builder, signature, arguments, lanes), align=1)
 
     return types.void(array, index, value), generate
 
@@ -111,43 +126,73 @@ def _define(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
         return None
 
 
+def _arithmetic(real: str, whole: str, *flags: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        if _is_whole(a):
+            return getattr(builder, whole)(a, b)
+        return getattr(builder, real)(a, b, flags=flags)
+
+    return emit
+
+
+def _is_whole(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.IntType)
+
+
 # "contract" allows fused multiply-adds and nothing else: infinities must survive.
-_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
-_define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
-_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_define(operator.add, _arithmetic("fadd", "add", "contract"))
+_define(operator.sub, _arithmetic("fsub", "sub"))
+_define(operator.mul, _arithmetic("fmul", "mul", "contract"))
 _define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+
+
+def _select_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    compare = builder.icmp_signed if _is_whole(a) else builder.fcmp_ordered
+    return builder.select(compare("<", a, b), then, otherwise)
 
 
 @intrinsic
 def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then if a < b else otherwise`, lane by lane."""
-
-    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
-
-    return _lanewise(emit, a, b, then, otherwise)
+    return _lanewise(_select_less, a, b, then, otherwise)
 
 
 @intrinsic
 def minimum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(
-        lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), a, b
-    )
+    return _lanewise(lambda builder, a, b: _select_less(builder, a, b, a, b), a, b)
 
 
 @intrinsic
 def maximum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(
-        lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), a, b
-    )
+    return _lanewise(lambda builder, a, b: _select_less(builder, b, a, a, b), a, b)
+
+
+def _call_real(builder: Any, name: str, lanes: Lanes, vector: Any) -> Any:
+    symbol = f"llvm.{name}.v{lanes.count}f{lanes.dtype.bitwidth}"
+    signature = ir.FunctionType(vector.type, [vector.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, symbol), [vector])
 
 
 @intrinsic
 def absolute(typing: Any, a: Any) -> Any:
     def emit(builder: Any, vector: Any) -> Any:
-        name = f"llvm.fabs.v{a.count}f{a.dtype.bitwidth}"
-        signature = ir.FunctionType(vector.type, [vector.type])
-        function = cgutils.get_or_insert_function(builder.module, signature, name)
-        return builder.call(function, [vector])
+        if not _is_whole(vector):
+            return _call_real(builder, "fabs", a, vector)
+        zero = ir.Constant(vector.type, None)
+        return _select_less(builder, vector, zero, builder.sub(zero, vector), vector)
+
+    return _lanewise(emit, a)
+
+
+@intrinsic
+def square_root(typing: Any, a: Any) -> Any:
+    """The root; of integers, rounded down."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        if not _is_whole(vector):
+            return _call_real(builder, "sqrt", a, vector)
+        real = builder.sitofp(vector, ir.VectorType(ir.DoubleType(), a.count))
+        root = _call_real(builder, "sqrt", Lanes(types.float64, 8 * a.count), real)
+        return builder.fptosi(root, vector.type)
 
     return _lanewise(emit, a)
