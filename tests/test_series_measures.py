@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from krein.errors import InputError
 from krein.measures.objects import as_objects
-from krein.measures.series import MEASURES, Dtw
+from krein.measures.series import MEASURES, Dtw, Erp, Msm, Twe
 from support import assert_within_contract, real_data, waves
 
 every_measure = pytest.mark.parametrize("kind", MEASURES)
@@ -27,7 +27,80 @@ def slow_dtw(x, y, window):
     return np.sqrt(table[-1, -1])
 
 
-TWINS = {"dtw": slow_dtw}
+@numba.njit
+def apart(a, b):
+    squared = 0.0
+    for channel in range(len(a)):
+        squared += (a[channel] - b[channel]) ** 2
+    return np.sqrt(squared)
+
+
+@numba.njit
+def slow_erp(x, y, window, g):
+    gap = np.full(x.shape[1], g)
+    table = np.full((len(x) + 1, len(y) + 1), np.inf)
+    table[0, 0] = 0
+    for i in range(len(x)):
+        table[i + 1, 0] = table[i, 0] + apart(x[i], gap)
+    for j in range(len(y)):
+        table[0, j + 1] = table[0, j] + apart(y[j], gap)
+    for i in range(len(x)):
+        for j in range(max(0, i - window), min(len(y), i + window + 1)):
+            table[i + 1, j + 1] = min(
+                table[i, j] + apart(x[i], y[j]),
+                table[i, j + 1] + apart(x[i], gap),
+                table[i + 1, j] + apart(y[j], gap),
+            )
+    return table[-1, -1]
+
+
+@numba.njit
+def split_or_merge(new, a, b, c):
+    return c if min(a, b) <= new <= max(a, b) else c + min(abs(new - a), abs(new - b))
+
+
+@numba.njit
+def slow_msm(xs, ys, window, c):
+    total = 0.0
+    for channel in range(xs.shape[1]):
+        x, y = xs[:, channel], ys[:, channel]
+        table = np.full((len(x) + 1, len(y) + 1), np.inf)
+        table[0, 0] = 0
+        for i in range(len(x)):
+            for j in range(max(0, i - window), min(len(y), i + window + 1)):
+                table[i + 1, j + 1] = min(
+                    table[i, j] + abs(x[i] - y[j]),
+                    table[i, j + 1] + split_or_merge(x[i], x[i - 1], y[j], c),
+                    table[i + 1, j] + split_or_merge(y[j], x[i], y[j - 1], c),
+                )
+        total += table[-1, -1]
+    return total
+
+
+@numba.njit
+def slow_twe(x, y, window, nu, lmbda):
+    table = np.full((len(x) + 1, len(y) + 1), np.inf)
+    table[0, 0] = 0
+    for i in range(len(x)):
+        for j in range(max(0, i - window), min(len(y), i + window + 1)):
+            before = apart(x[i - 1], y[j - 1]) if i and j else 0.0
+            table[i + 1, j + 1] = min(
+                table[i, j] + apart(x[i], y[j]) + before + 2 * nu * abs(i - j),
+                table[i, j + 1] + apart(x[i], x[i - 1]) + nu + lmbda,
+                table[i + 1, j] + apart(y[j], y[j - 1]) + nu + lmbda,
+            )
+    return table[-1, -1]
+
+
+TWINS = {"dtw": slow_dtw, "erp": slow_erp, "msm": slow_msm, "twe": slow_twe}
+TUNED = [
+    Erp(g=0.7),
+    Erp(g=-1e6),
+    Msm(c=0.1),
+    Msm(c=0.0),
+    Twe(nu=0.3, lmbda=0.1),
+    Twe(nu=0.0, lmbda=0.0),
+]
 
 
 def slow(measure, rows, columns):
@@ -94,6 +167,32 @@ def test_any_shape_of_block_equals_the_definition(kind, data):
     series = walks(data.draw(st.integers(2, 40)), shortest, longest, channels, seed)
     split = data.draw(st.sampled_from([1, len(series) - 1]))
     check(measure, series[:split], series[split:])
+
+
+@pytest.mark.parametrize("measure", TUNED, ids=str)
+@pytest.mark.parametrize("channels", [1, 3])
+def test_parameters_follow_the_definition(measure, channels):
+    series = walks(20, 1, 40, channels)
+    check(measure, series, series)
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [Erp(window=1), Msm(c=1e-3, window=1), Msm(c=1e6), Twe(lmbda=0.0, window=1), Twe(nu=1e4)],
+    ids=str,
+)
+def test_opposite_extremes_do_not_overflow(measure):
+    zigzag = np.tile([1.0, -1.0], 40)
+    series = [zigzag, -zigzag, np.ones(80), -np.ones(80), zigzag[:3], -np.ones(1), np.zeros(60)]
+    check(measure, series, series)
+    check(measure, series[2:3], series[3:4])
+
+
+@pytest.mark.parametrize("kind", [Erp, Msm, Twe])
+def test_edit_measures_are_metrics(kind):
+    series = walks(30, 1, 15, channels=2)
+    values = fast(kind(dtype="float64"), series, series)
+    assert (values[:, None, :] <= values[:, :, None] + values[None, :, :] + 1e-9).all()
 
 
 @every_measure
@@ -176,6 +275,17 @@ def test_contract_for_a_few_close_pairs_among_many(kind):
     np.testing.assert_allclose(values, slow(kind(window=4), close, series + close), rtol=1e-5)
 
 
+@pytest.mark.parametrize("measure", [Dtw(), Erp(g=0.7), Msm(), Twe()], ids=str)
+def test_agrees_with_aeon(measure):
+    oracle = getattr(pytest.importorskip("aeon.distances"), f"{measure.name}_distance")
+    params = {"g": measure.g} if measure.name == "erp" else {}
+    series = walks(6, 5, 20, channels=2)
+    turned = [np.ascontiguousarray(values.T) for values in series]
+    expected = np.array([[oracle(x, y, **params) for y in turned] for x in turned])
+    expected = np.sqrt(expected) if measure.name == "dtw" else expected
+    assert_within_contract(fast(measure, series, series), expected)
+
+
 @pytest.mark.parametrize("window", [None, 4])
 def test_dtw_agrees_with_dtaidistance(window):
     dtw = pytest.importorskip("dtaidistance.dtw")
@@ -223,3 +333,18 @@ def test_channels_must_agree():
 def test_window_must_count_samples(kind, window):
     with pytest.raises(InputError, match="window"):
         kind(window=window)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "value"),
+    [
+        (Erp, "g", np.nan),
+        (Erp, "g", "0"),
+        (Msm, "c", -1),
+        (Twe, "nu", np.inf),
+        (Twe, "lmbda", None),
+    ],
+)
+def test_costs_must_be_sensible_numbers(kind, name, value):
+    with pytest.raises(InputError, match=f"{name} must be a number"):
+        kind(**{name: value})

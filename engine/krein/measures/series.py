@@ -11,6 +11,7 @@ from krein.measures import series_kernels as kernels
 from krein.measures.base import IdOf, Measure, first_owner, require_finite
 from krein.measures.lanes import lane_count
 from krein.measures.objects import Objects, Ragged, is_numeric, spans
+from krein.measures.series_precision import values_within_contract
 from krein.measures.series_sweep import Sweep
 
 # Beyond these magnitudes, a value or the squares behind it could overflow.
@@ -25,7 +26,6 @@ class Elastic(Measure):
     (length,) or (length, channels). Trailing NaN is padding.
     """
 
-    _root: ClassVar[int] = 1
     _seconds_per_cell: ClassVar[float] = 1e-10
 
     window: int | None = None
@@ -74,15 +74,23 @@ class Elastic(Measure):
 
     def _values(self, rows: Ragged, columns: Ragged) -> np.ndarray:
         rule = self._rule(rows.values.shape[1])
-        sweep = Sweep(rule, self.window, self._root, self._features(rows), self._features(columns))
-        return sweep.values(self.dtype)
+        sides = self._features(rows), self._features(columns)
+        sweep = Sweep(rule, self.window, *sides, self._cost_per_lag())
+        return values_within_contract(sweep, self.dtype)
 
     @abstractmethod
     def _rule(self, channels: int) -> Any:
         """The rule that picks this measure's cell."""
 
+    def _cost_per_lag(self) -> float:
+        """What a match costs for each sample of |i - j|."""
+        return 0.0
+
     def _features(self, series: Ragged) -> Ragged:
-        """What the cell reads of each sample, with the channels first."""
+        """What the cell reads of each sample.
+
+        The channels come first. An edit measure ends on the most that skipping the sample costs.
+        """
         return series
 
 
@@ -91,11 +99,108 @@ class Dtw(Elastic):
     """The root of the least sum of squared differences along a path that all channels share."""
 
     name = "dtw"
-    _root = 2
     _seconds_per_cell = 4e-11
 
     def _rule(self, channels: int) -> Any:
         return kernels.DtwRule(channels)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Erp(Elastic):
+    """Edit distance with real penalty (Chen and Ng): a gap is a sample of value `g`."""
+
+    name = "erp"
+
+    g: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_number("g", self.g, least=-_LARGEST["float32"])
+
+    def _rule(self, channels: int) -> Any:
+        return kernels.ErpRule(channels)
+
+    def _features(self, series: Ragged) -> Ragged:
+        # A leading gap in both series turns the table's borders into ordinary cells.
+        values = np.insert(series.values, series.offsets[:-1], self.g, axis=0)
+        features = np.column_stack([values, _norms(values - self.g)])
+        return Ragged.from_lengths(features, series.lengths + 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Msm(Elastic):
+    """Move-split-merge (Stefan, Athitsos and Das), summed over channels; a split costs `c`."""
+
+    name = "msm"
+
+    c: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_number("c", self.c, least=0)
+
+    def _values(self, rows: Ragged, columns: Ragged) -> np.ndarray:
+        channels = rows.values.shape[1]
+        if channels == 1:
+            return super()._values(rows, columns)
+        total = np.zeros((len(rows), len(columns)))
+        for channel in range(channels):
+            sides = (Ragged(side.values[:, [channel]], side.offsets) for side in (rows, columns))
+            total += super()._values(*sides)
+        return total.astype(self.dtype, copy=False)
+
+    def _rule(self, channels: int) -> Any:
+        return kernels.MsmRule(channels)
+
+    def _features(self, series: Ragged) -> Ragged:
+        steps = _steps(series)
+        fall, rise, c = np.minimum(steps, 0), np.maximum(steps, 0), np.full_like(steps, self.c)
+        features = np.column_stack([series.values, fall, rise, c, c + np.abs(steps)])
+        return Ragged(features, series.offsets)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Twe(Elastic):
+    """Time warp edit distance (Marteau), with stiffness `nu` and deletion penalty `lmbda`."""
+
+    name = "twe"
+
+    nu: float = 0.001
+    lmbda: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_number("nu", self.nu, least=0)
+        _require_number("lmbda", self.lmbda, least=0)
+
+    def _rule(self, channels: int) -> Any:
+        return kernels.TweRule(channels)
+
+    def _cost_per_lag(self) -> float:
+        return 2.0 * self.nu
+
+    def _features(self, series: Ragged) -> Ragged:
+        deletion = _norms(_steps(series)) + (self.nu + self.lmbda)
+        return Ragged(np.column_stack([series.values, deletion]), series.offsets)
+
+
+def _steps(series: Ragged) -> np.ndarray:
+    """The change that leads to each sample, and zero at the first of a series."""
+    steps = series.values - np.roll(series.values, 1, axis=0)
+    steps[series.offsets[:-1]] = 0
+    return steps
+
+
+def _norms(samples: np.ndarray) -> np.ndarray:
+    if samples.shape[1] == 1:
+        return np.abs(samples[:, 0])
+    return np.sqrt(np.einsum("ij,ij->i", samples, samples))
+
+
+def _require_number(name: str, value: Any, least: float) -> None:
+    most = _LARGEST["float32"]
+    if type(value) not in (int, float) or not least <= value <= most:
+        raise InputError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
 
 
 def _require_below(limit: float, series: Ragged, id_of: IdOf) -> None:
@@ -131,4 +236,4 @@ def _without_padding(objects: Objects) -> Objects:
     return Ragged.from_lengths(values[spans(starts, stops)], stops - starts)
 
 
-MEASURES: tuple[type[Measure], ...] = (Dtw,)
+MEASURES: tuple[type[Measure], ...] = (Dtw, Erp, Msm, Twe)
