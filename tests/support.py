@@ -1,13 +1,20 @@
 """Helpers that several test files use."""
 
+import io
 import os
+import sys
+from collections import namedtuple
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 ROOT = Path(__file__).parent.parent
 STAR = np.array([[0, 1, 1, 1], [1, 0, 2, 2], [1, 2, 0, 2], [1, 2, 2, 0]])
+
+Outcome = namedtuple("Outcome", "code out err")
 
 
 def real_data(name):
@@ -32,3 +39,37 @@ def waves(count, length=24, classes=3, seed=0):
     labels = np.arange(count) % classes
     time = np.linspace(0, 2 * np.pi, length) + rng.uniform(0, 2, (count, 1))
     return np.sin(time * (1 + labels[:, None] / 2)) + rng.normal(0, 0.4, time.shape), labels
+
+
+def krein_command(*arguments):
+    return [sys.executable, "-m", "krein_flows", *map(str, arguments)]
+
+
+def invoke(*arguments):
+    """Run `krein` in this process. Gives its exit code, standard output and standard error."""
+    from krein_flows.cli import main
+
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with (
+        mock.patch.object(sys, "argv", ["krein", *map(str, arguments)]),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        pytest.raises(SystemExit) as stop,
+    ):
+        main()
+    return Outcome(stop.value.code, *(text.buffer.getvalue().decode() for text in (out, err)))
+
+
+@contextmanager
+def local_cluster(n_workers=2):
+    """Worker processes of one thread each, that listen on loopback alone."""
+    from distributed import Client, LocalCluster
+
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        LocalCluster(
+            n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", protocol="tcp://", **quiet
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client

@@ -198,4 +198,5 @@ def main() -> None:
     try:
         app()
     except KreinError as error:
-        sys.exit(f"error: {error}")
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -52,7 +52,7 @@ def describe_verification(result: dict[str, Any], repair: bool) -> str:
     lines.append(f"{result['n_tiles']:,} tiles checked; {len(result['damaged']):,} files damaged.")
     if result["damaged"]:
         lines.append(
-            "The store lacks what it needs to recompute them. Run `krein matrix` on its input again."
+            "The store cannot recompute them by itself. Run `krein matrix` on its input again."
             if repair
             else "Recompute them with --repair."
         )

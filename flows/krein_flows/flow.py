@@ -36,4 +36,4 @@ def _run_stages(run: Run) -> Result:
 
 def _as_task(name: str, stage: Callable[[Run], None], run: Run) -> None:
     # Stages keep their own records beside their results, so Prefect need cache nothing.
-    task(stage, name=name, cache_policy=NO_CACHE, persist_result=False)(run)
+    task(name=name, cache_policy=NO_CACHE, persist_result=False)(stage)(run)

@@ -76,7 +76,7 @@ class MatrixRequest:
 
     @cached_property
     def _record(self) -> Record | None:
-        return self._head and Record.from_json(self._head.content)
+        return None if self._head is None else Record.from_json(self._head.content)
 
     @cached_property
     def _input(self) -> tuple[ObjectFile, Dissimilarity]:

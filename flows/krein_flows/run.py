@@ -65,7 +65,7 @@ class Run:
     def stage(
         self, name: str, inputs: list[Any], outputs: list[str], work: Callable[[], Result]
     ) -> None:
-        """Do the work, unless it was done on the same inputs and its outputs are as it left them."""
+        """Do the work, unless it was done on these inputs and its outputs are as it left them."""
         key, wanted = f"stages/{name}.json", fingerprint(self.plan.objects, *inputs)
         stored = self.out.read(key)
         try:
@@ -88,7 +88,7 @@ class Run:
             if name.endswith(".zarr"):
                 kind = "matrix" if name == "matrix.zarr" else "model"
                 commit = commits.head(location_of(self.path(name)), kind)
-                states.append(commit and fingerprint(commit.content))
+                states.append(None if commit is None else fingerprint(commit.content))
             else:
                 states.append(fingerprint(self.out.read(name)))
         return states

@@ -70,7 +70,10 @@ def _connected(url: str, password: str) -> Iterator[None]:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    chosen = {settings.PREFECT_API_URL: url, settings.PREFECT_API_AUTH_STRING: password}
+    chosen: dict[Any, str] = {
+        settings.PREFECT_API_URL: url,
+        settings.PREFECT_API_AUTH_STRING: password,
+    }
     with settings.temporary_settings(chosen):
         try:
             yield

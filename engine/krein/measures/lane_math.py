@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import register_jitable
 
-from krein.measures.lanes import LANE_BYTES, Lanes, _broadcast, _lanewise, intrinsic
+from krein.measures.lanes import LANE_BYTES, Lanes, broadcast, intrinsic, lanewise
 
 FLOAT64_LANES = LANE_BYTES // 8
 # For parts of a kernel. A call would pass lanes through memory and count references to arrays.
@@ -34,7 +33,7 @@ def load_span(typing: Any, array: Any, start: Any, stop: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = builder.load(_element_address(context, builder, signature, arguments), align=1)
         length = builder.sub(arguments[2], arguments[1])
-        length = _broadcast(context, builder, length, types.intp, lanes)
+        length = broadcast(context, builder, length, types.intp, lanes)
         positions = ir.Constant(vector.type, [float(lane) for lane in range(lanes.count)])
         inside = builder.fcmp_ordered("<", positions, length)
         return builder.select(inside, vector, _constant(vector.type, 0.0))
@@ -59,7 +58,7 @@ def filled(typing: Any, array: Any, value: Any) -> Any:
     lanes = Lanes(array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _broadcast(context, builder, arguments[1], value, lanes)
+        return broadcast(context, builder, arguments[1], value, lanes)
 
     return lanes(array, value), generate
 
@@ -73,7 +72,7 @@ def broadcast_at(typing: Any, array: Any, position: Any) -> Any:
         address = _element_address(context, builder, signature, arguments)
         scalar = context.get_value_type(array.dtype)
         value = builder.load(builder.bitcast(address, scalar.as_pointer()))
-        return _broadcast(context, builder, value, array.dtype, lanes)
+        return broadcast(context, builder, value, array.dtype, lanes)
 
     return lanes(array, position), generate
 
@@ -114,18 +113,7 @@ def at_least_normal(typing: Any, x: Any) -> Any:
         least = _constant(vector.type, float(np.finfo(x.dtype.name).tiny))
         return builder.select(builder.fcmp_ordered(">", vector, least), vector, least)
 
-    return _lanewise(emit, x)
-
-
-@intrinsic
-def square_root(typing: Any, x: Any) -> Any:
-    def emit(builder: Any, vector: Any) -> Any:
-        name = f"llvm.sqrt.v{x.count}f{x.dtype.bitwidth}"
-        signature = ir.FunctionType(vector.type, [vector.type])
-        function = cgutils.get_or_insert_function(builder.module, signature, name)
-        return builder.call(function, [vector])
-
-    return _lanewise(emit, x)
+    return lanewise(emit, x)
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
@@ -149,7 +137,7 @@ def power_series(coefficient: Callable[[int], float], radius: float) -> Any:
 
     @intrinsic
     def evaluate(typing: Any, x: Any) -> Any:
-        return _lanewise(lambda builder, vector: _series(builder, vector, coefficient, radius), x)
+        return lanewise(lambda builder, vector: _series(builder, vector, coefficient, radius), x)
 
     return evaluate
 
@@ -173,7 +161,7 @@ def log(typing: Any, x: Any) -> Any:
         whole = builder.fmul(octaves, _constant(vector.type, math.log(2)))
         return builder.fadd(whole, builder.fmul(z, series, flags=["contract"]), flags=["contract"])
 
-    return _lanewise(emit, x)
+    return lanewise(emit, x)
 
 
 @intrinsic
@@ -195,4 +183,4 @@ def exp(typing: Any, x: Any) -> Any:
             normal, builder.bitcast(bits, vector.type), _constant(vector.type, 0.0)
         )
 
-    return _lanewise(emit, x)
+    return lanewise(emit, x)

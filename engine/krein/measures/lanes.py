@@ -87,13 +87,13 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
         lanes = value
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = _broadcast(context, builder, arguments[2], value, lanes)
+        vector = broadcast(context, builder, arguments[2], value, lanes)
         builder.store(vector, _address(context, builder, signature, arguments, lanes), align=1)
 
     return types.void(array, index, value), generate
 
 
-def _broadcast(context: Any, builder: Any, value: Any, value_type: Any, lanes: Lanes) -> Any:
+def broadcast(context: Any, builder: Any, value: Any, value_type: Any, lanes: Lanes) -> Any:
     if value_type == lanes:
         return value
     blank = ir.Constant(context.get_value_type(lanes), ir.Undefined)
@@ -103,13 +103,13 @@ def _broadcast(context: Any, builder: Any, value: Any, value_type: Any, lanes: L
     return builder.shuffle_vector(first, blank, everywhere)
 
 
-def _lanewise(emit: Callable[..., Any], *operand_types: Any) -> Any:
+def lanewise(emit: Callable[..., Any], *operand_types: Any) -> Any:
     """The signature and code generator of an operation with at least one `Lanes` operand."""
     lanes = next(operand for operand in operand_types if isinstance(operand, Lanes))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         operands = zip(arguments, operand_types, strict=True)
-        return emit(builder, *(_broadcast(context, builder, *pair, lanes) for pair in operands))
+        return emit(builder, *(broadcast(context, builder, *pair, lanes) for pair in operands))
 
     return lanes(*operand_types), generate
 
@@ -117,7 +117,7 @@ def _lanewise(emit: Callable[..., Any], *operand_types: Any) -> Any:
 def _define(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
     @intrinsic
     def operation(typing: Any, a: Any, b: Any) -> Any:
-        return _lanewise(emit, a, b)
+        return lanewise(emit, a, b)
 
     @overload(function, strict=False)
     def implement(a: Any, b: Any) -> Any:
@@ -154,17 +154,17 @@ def _select_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any
 @intrinsic
 def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then if a < b else otherwise`, lane by lane."""
-    return _lanewise(_select_less, a, b, then, otherwise)
+    return lanewise(_select_less, a, b, then, otherwise)
 
 
 @intrinsic
 def minimum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(lambda builder, a, b: _select_less(builder, a, b, a, b), a, b)
+    return lanewise(lambda builder, a, b: _select_less(builder, a, b, a, b), a, b)
 
 
 @intrinsic
 def maximum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(lambda builder, a, b: _select_less(builder, b, a, a, b), a, b)
+    return lanewise(lambda builder, a, b: _select_less(builder, b, a, a, b), a, b)
 
 
 def _call_real(builder: Any, name: str, lanes: Lanes, vector: Any) -> Any:
@@ -181,7 +181,7 @@ def absolute(typing: Any, a: Any) -> Any:
         zero = ir.Constant(vector.type, None)
         return _select_less(builder, vector, zero, builder.sub(zero, vector), vector)
 
-    return _lanewise(emit, a)
+    return lanewise(emit, a)
 
 
 @intrinsic
@@ -195,4 +195,4 @@ def square_root(typing: Any, a: Any) -> Any:
         root = _call_real(builder, "sqrt", Lanes(types.float64, 8 * a.count), real)
         return builder.fptosi(root, vector.type)
 
-    return _lanewise(emit, a)
+    return lanewise(emit, a)

@@ -19,9 +19,8 @@ from krein.measures.lane_math import (
     lane_min,
     lane_sum,
     load_span,
-    square_root,
 )
-from krein.measures.lanes import if_less, load, maximum, minimum, store
+from krein.measures.lanes import if_less, load, maximum, minimum, square_root, store
 
 HAUSDORFF, MODIFIED_HAUSDORFF, SINGLE_LINKAGE = range(3)
 

@@ -7,12 +7,21 @@ from typing import Any
 import numpy as np
 
 from krein.errors import InputError
-from krein.measures import series, vectors
+from krein.measures import (
+    alignment,
+    binary_vectors,
+    point_sets,
+    scaled_vectors,
+    series,
+    strings,
+    vectors,
+)
 from krein.measures.base import Measure
 from krein.measures.custom import Custom
 
+_FAMILIES = vectors, binary_vectors, scaled_vectors, series, strings, alignment, point_sets
 MEASURES: dict[str, type[Measure]] = {
-    measure.name: measure for family in (series, vectors) for measure in family.MEASURES
+    measure.name: measure for family in _FAMILIES for measure in family.MEASURES
 }
 
 
