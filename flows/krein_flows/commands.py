@@ -4,20 +4,19 @@ from typing import Any
 
 from krein_flows.job import Job
 from krein_flows.server import starting_server
-from krein_flows.session import say, working
+from krein_flows.session import say
 
 
-def run_command(job: Job, memory: str | None, scheduler: str | None) -> dict[str, Any]:
+def run_command(job: Job) -> dict[str, Any]:
     from krein_flows.run import Run
 
-    with working(memory, scheduler):
-        run = Run(job)
-        say(f"{len(run.matrix):,} objects, {run.plan.mode} mode: {run.plan.mode_reason}")
-        with starting_server() as connect:
-            from krein_flows.flow import run_checked  # slow, so it overlaps the server's start
+    run = Run(job)
+    say(f"{len(run.matrix):,} objects, {run.plan.mode} mode: {run.plan.mode_reason}")
+    with starting_server() as connect:
+        from krein_flows.flow import run_checked  # slow, so it overlaps the server's start
 
-            with connect():
-                return run_checked(run)
+        with connect():
+            return run_checked(run)
 
 
 def describe_run(summary: dict[str, Any], out: str) -> str:
@@ -43,17 +42,3 @@ def describe_run(summary: dict[str, Any], out: str) -> str:
         rows["Unchanged"] = ", ".join(summary["skipped_stages"])
     rows["Results"] = out
     return "\n".join(f"{name:<11} {text}" for name, text in rows.items())
-
-
-def describe_verification(result: dict[str, Any], repair: bool) -> str:
-    lines = [
-        f"{state} {key}" for state in ("repaired", "damaged", "pruned") for key in result[state]
-    ]
-    lines.append(f"{result['n_tiles']:,} tiles checked; {len(result['damaged']):,} files damaged.")
-    if result["damaged"]:
-        lines.append(
-            "The store cannot recompute them by itself. Run `krein matrix` on its input again."
-            if repair
-            else "Recompute them with --repair."
-        )
-    return "\n".join(lines)
