@@ -45,7 +45,7 @@ def check_values(values: np.ndarray, rows: Axis, columns: Axis) -> None:
     if raised and diagonal.min() > 0 and (diagonal >= values.max(axis=1)).mean() > 0.9:
         raise InputError(
             f"The matrix seems to hold similarities: {entry(np.intp(0))}, and the diagonal is the "
-            "largest entry of its rows. Convert them, for example by sqrt(s_ii + s_jj - 2 s_ij)."
+            "largest entry of its rows. Convert them with values='similarities' (--values)."
         )
     if least < -1e-7 * most:
         raise InputError(f"Negative values in data: the matrix has {entry(values.argmin())}.")

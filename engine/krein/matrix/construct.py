@@ -8,6 +8,7 @@ from krein.errors import InputError
 from krein.execution.memory import fits_in_memory
 from krein.matrix.axis import Axis, as_ids, index_ids, is_pandas, locate
 from krein.matrix.checks import Asymmetry, check_values, worst_asymmetry
+from krein.matrix.conversions import as_dissimilarities
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.sources import ArraySource, ComputedSource
 from krein.measures.base import Measure
@@ -27,7 +28,8 @@ def pairwise(
     """The lazy matrix of dissimilarities among the objects `X`, or from `X` to `Y`.
 
     The objects are checked now; values are computed when they are read. `params` go to the
-    measure, `dtype="float64"` among them. With `metric="precomputed"`, `X` is the matrix itself.
+    measure, `dtype="float64"` among them. With `metric="precomputed"`, `X` is the matrix itself,
+    and `values="squared"` or `values="similarities"` converts it.
     Ids come from `ids` and `column_ids`, or from the index of a pandas object.
 
     >>> D = pairwise([[0, 0], [3, 4]], ids=["a", "b"])
@@ -35,9 +37,10 @@ def pairwise(
     5.0
     """
     if isinstance(metric, str) and metric == "precomputed":
-        if Y is not None or params:
-            raise InputError("A precomputed matrix takes neither Y nor parameters.")
-        return X if isinstance(X, Dissimilarity) else from_array(X, ids, column_ids)
+        ready = isinstance(X, Dissimilarity)
+        if Y is not None or params.keys() - (set() if ready else {"values"}):
+            raise InputError("A precomputed matrix takes neither Y nor parameters of a measure.")
+        return X if ready else from_array(X, ids, column_ids, **params)
     measure = get_measure(metric, params)
     rows = object_axis(measure, X, ids)
     return between(measure, rows, rows if Y is None else object_axis(measure, Y, column_ids))
@@ -62,15 +65,20 @@ def between(measure: Measure, rows: Axis, columns: Axis) -> Dissimilarity:
 
 
 def from_array(
-    data: Any, ids: Any = None, column_ids: Any = None, *, new_rows: bool = False
+    data: Any,
+    ids: Any = None,
+    column_ids: Any = None,
+    *,
+    new_rows: bool = False,
+    values: str = "dissimilarities",
 ) -> Dissimilarity:
     """A checked matrix. A square one is among one set of objects, unless it has `new_rows`."""
     if is_sparse(data):
         raise InputError("A sparse matrix leaves pairs out, and they cannot be taken as zero.")
-    values = as_objects(data)
-    if not is_numeric(values) or values.ndim != 2 or not values.size:
+    array = as_objects(data)
+    if not is_numeric(array) or array.ndim != 2 or not array.size:
         raise InputError("A precomputed matrix must be a two-dimensional array of numbers.")
-    n_rows, n_columns = values.shape
+    n_rows, n_columns = array.shape
     if ids is None and column_ids is None and is_pandas(data, "DataFrame"):
         ids, column_ids = index_ids(data), index_ids(data, "columns")
     ids, column_ids = as_ids(ids, n_rows), as_ids(column_ids, n_columns)
@@ -79,10 +87,11 @@ def from_array(
         if ids is None or column_ids is None:
             rows = columns = columns if ids is None else rows
         elif ((order := locate(ids, column_ids)) >= 0).all():
-            values = values if (np.diff(order) > 0).all() else values[:, order]
+            array = array if (np.diff(order) > 0).all() else array[:, order]
             columns = rows
-    check_values(values, rows, columns)
-    return Dissimilarity(ArraySource(values, rows, columns))
+    array = as_dissimilarities(array, values, rows, columns)
+    check_values(array, rows, columns)
+    return Dissimilarity(ArraySource(array, rows, columns))
 
 
 def hold(matrix: Dissimilarity) -> Dissimilarity:
