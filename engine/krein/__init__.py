@@ -6,10 +6,16 @@ from typing import TYPE_CHECKING, Any
 from krein.errors import DamagedStoreError, InputError, KreinError, KreinWarning, StoreError
 
 if TYPE_CHECKING:
+    from krein.embedding.centre import commonality as commonality
+    from krein.embedding.diagnosis import diagnose as diagnose
     from krein.embedding.estimator import PseudoEuclideanEmbedding as PseudoEuclideanEmbedding
     from krein.formats.matrices import open_matrix as open_matrix
     from krein.formats.objects import read_objects as read_objects
-    from krein.learning.dipole import DipoleClassifier as DipoleClassifier
+    from krein.learning.classifier import DipoleClassifier as DipoleClassifier
+    from krein.learning.neighbors import NearestMeanClassifier as NearestMeanClassifier
+    from krein.learning.neighbors import NearestNeighborClassifier as NearestNeighborClassifier
+    from krein.learning.neighbors import ParzenClassifier as ParzenClassifier
+    from krein.learning.regressor import DipoleRegressor as DipoleRegressor
     from krein.matrix.construct import pairwise as pairwise
     from krein.matrix.dissimilarity import Dissimilarity as Dissimilarity
     from krein.matrix.nearest import nearest as nearest
@@ -23,10 +29,16 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a program pays only for the libraries behind what it calls.
 _MODULES = {
-    "DipoleClassifier": "learning.dipole",
+    "DipoleClassifier": "learning.classifier",
+    "DipoleRegressor": "learning.regressor",
+    "NearestMeanClassifier": "learning.neighbors",
+    "NearestNeighborClassifier": "learning.neighbors",
+    "ParzenClassifier": "learning.neighbors",
     "Dissimilarity": "matrix.dissimilarity",
     "PrototypeSelector": "prototypes.selector",
     "PseudoEuclideanEmbedding": "embedding.estimator",
+    "commonality": "embedding.centre",
+    "diagnose": "embedding.diagnosis",
     "load_model": "models.files",
     "open_matrix": "formats.matrices",
     "pairwise": "matrix.construct",

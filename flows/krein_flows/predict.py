@@ -5,7 +5,7 @@ from typing import Any
 
 from krein.errors import InputError
 from krein.formats.export import csv_bytes
-from krein.learning.dipole import DipoleClassifier
+from krein.learning.classifier import DipoleClassifier
 from krein.models.files import load_model
 from krein.storage.location import split_location
 from krein_flows.inputs import naming, new_objects, read_input

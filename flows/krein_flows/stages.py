@@ -10,7 +10,8 @@ from krein.embedding.estimator import PseudoEuclideanEmbedding
 from krein.embedding.landmark_store import write_landmarks
 from krein.errors import KreinWarning
 from krein.formats.export import csv_bytes, parquet_bytes
-from krein.learning.dipole import AUTO_PROTOTYPES, DipoleClassifier
+from krein.learning.classifier import DipoleClassifier
+from krein.learning.dipole import AUTO_PROTOTYPES
 from krein.matrix.axis import as_text
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.nearest import nearest

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from krein.embedding.landmarks import draw_landmarks
+from krein.embedding.landmarks import Drawing
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.storage import commits
 from krein.storage.grow import add_landmarks
@@ -23,9 +23,10 @@ def write_landmarks(
 
     The same generator draws the same rounds, which is how an interrupted run resumes.
     """
+    drawing = Drawing(eligible, rng)
     if not matrix.computed or count >= len(eligible):
-        landmarks = draw_landmarks(lambda indices: matrix[:, indices], eligible, count, rng)
-        return write_matrix(matrix[:, landmarks], path, overwrite=overwrite)
+        drawing.grow(count, lambda indices: matrix[:, indices])
+        return write_matrix(matrix[:, drawing.indices], path, overwrite=overwrite)
     stored: Dissimilarity | None = None
 
     def store(indices: np.ndarray) -> Dissimilarity:
@@ -36,9 +37,9 @@ def write_landmarks(
         stored = add_landmarks(stored, indices)
         return Dissimilarity(stored.source, columns=indices)
 
-    landmarks = draw_landmarks(store, eligible, count, rng)
+    drawing.grow(count, store)
     assert stored is not None
-    return Dissimilarity(stored.source, columns=landmarks)
+    return Dissimilarity(stored.source, columns=drawing.indices)
 
 
 def _begun_landmarks(

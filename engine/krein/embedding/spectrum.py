@@ -1,69 +1,125 @@
-"""Signed eigenpairs of B = -J S J / 2: finding them, and choosing among them."""
+"""Signed eigenpairs of the inner products B: finding them, and choosing among them."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from krein.embedding.centre import Centre
 from krein.errors import InputError
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.estimator import is_count
+
+SPACES = ("pseudo", "associated", "positive", "negative", "corrected")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The `total` axes of largest magnitude, or the ends of a `signature`. None means all."""
+
+    total: int | None = None
+    signature: tuple[int | None, int | None] | None = None
+    # Whether all eigenvalues are raised until the most negative one is zero.
+    corrected: bool = False
+
+    @classmethod
+    def parse(cls, n_components: Any, space: str = "pseudo") -> "Wanted":
+        pair = isinstance(n_components, tuple | list) and len(n_components) == 2
+        if n_components is None or is_count(n_components):
+            total, ends = n_components, (n_components, n_components)
+        elif pair and all(is_count(count, 0) for count in n_components) and sum(n_components):
+            total, ends = sum(n_components), tuple(n_components)
+        else:
+            raise InputError(
+                "n_components must be a count, a pair (positive axes, negative axes) or None, not "
+                f"{n_components!r}."
+            )
+        if space in ("positive", "negative"):
+            count = ends[space == "negative"]
+            if count == 0:
+                raise InputError(f"n_components={n_components} has no axis of the {space} space.")
+            return cls(count, (count, 0) if space == "positive" else (0, count))
+        if space == "corrected":
+            return cls(total, (total, 0), corrected=True)
+        return cls(total, ends if pair else None)
+
+    def extremes(self, values: np.ndarray) -> np.ndarray:
+        """Indices of the eigenvalues on which the choice rests, were none of them noise."""
+        if self.signature is None:
+            return np.argsort(-np.abs(values), kind="stable")[: self.total]
+        rising = np.argsort(values, kind="stable")
+        negative = 1 if self.corrected else self.signature[1]
+        return np.concatenate([rising[::-1][: self.signature[0]], rising[:negative]])
+
+    def shift(self, values: np.ndarray, floor: float) -> float:
+        """What the space adds to every eigenvalue."""
+        least = float(values.min(initial=0))
+        return -least if self.corrected and least < -floor else 0.0
+
+    def choose(self, values: np.ndarray, floor: float) -> np.ndarray:
+        """Indices of the chosen ones above the floor: positive first, each by falling magnitude."""
+        values = values + self.shift(values, floor)
+        by_size = self.extremes(values) if self.signature is None else np.argsort(-np.abs(values))
+        most_positive, most_negative = self.signature or (None, None)
+        positive = by_size[values[by_size] > floor][:most_positive]
+        return np.concatenate([positive, by_size[values[by_size] < -floor][:most_negative]])
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What every solver is asked."""
+
+    wanted: Wanted
+    # The relative rounding of the dissimilarities.
+    precision: float
+    centre: Centre = Centre()  # noqa: RUF009
 
 
 @dataclass(frozen=True)
 class Axes:
     """What a solver finds, in the unit of its `Squares`.
 
-    An object whose squares to the anchors are s lies at `(s - means) @ weights`.
+    An object whose squares to the anchors are s, with `lift` added to those that are not zero,
+    lies at `(s - origin) @ weights`.
     """
 
     eigenvalues: np.ndarray
     coordinates: np.ndarray
-    means: np.ndarray
+    origin: np.ndarray
     weights: np.ndarray
+    # The sum of all eigenvalues before any shift, and the shift.
+    trace: float
+    shift: float
+    lift: float
+    # |B x - value x| / |value x| for each axis.
+    residuals: np.ndarray
+    entry_error: float | None = None
+    passes: int = 1
 
     @classmethod
     def of_eigenpairs(
-        cls, values: np.ndarray, vectors: np.ndarray, images: np.ndarray, means: np.ndarray
+        cls,
+        values: np.ndarray,
+        vectors: np.ndarray,
+        images: np.ndarray,
+        origin: np.ndarray,
+        centre: Centre,
+        shift: float,
     ) -> "Axes":
-        """From eigenpairs of the whole of B. `images` is B @ vectors."""
-        scale = np.sign(values) / np.sqrt(np.abs(values))
-        # Placing the training objects as new ones would be placed keeps the two in agreement.
-        return cls(values, images * scale, means, vectors * (-scale / 2))
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """The `total` axes of largest magnitude (None for all), or a `signature` (p, q)."""
-
-    total: int | None = None
-    signature: tuple[int, int] | None = None
-
-    @classmethod
-    def parse(cls, n_components: Any) -> "Wanted":
-        if n_components is None or is_count(n_components):
-            return cls(n_components)
-        pair = isinstance(n_components, tuple | list) and len(n_components) == 2
-        if pair and all(is_count(count, 0) for count in n_components) and sum(n_components):
-            return cls(sum(n_components), tuple(n_components))
-        raise InputError(
-            "n_components must be a count, a pair (positive axes, negative axes) or None, not "
-            f"{n_components!r}."
+        """From eigenpairs of the whole of B. `images` is B @ vectors, and `origin` is S w."""
+        shifted = values + shift
+        scale = np.sign(shifted) / np.sqrt(np.abs(shifted))
+        return cls(
+            eigenvalues=shifted,
+            # Placing the training objects as new ones would be placed keeps the two in agreement.
+            coordinates=(images + shift * vectors) * scale,
+            origin=origin,
+            weights=centre.balanced(vectors) * (-scale / 2),
+            trace=float(origin.sum() - len(origin) * centre.of(origin) / 2),
+            shift=shift,
+            lift=2 * shift,
+            residuals=np.linalg.norm(images - vectors * values, axis=0) / np.abs(shifted),
         )
-
-    def extremes(self, values: np.ndarray) -> np.ndarray:
-        """Indices of the eigenvalues that would be chosen, were none of them noise."""
-        if self.signature is None:
-            return np.argsort(-np.abs(values), kind="stable")[: self.total]
-        rising = np.argsort(values, kind="stable")
-        return np.concatenate([rising[::-1][: self.signature[0]], rising[: self.signature[1]]])
-
-    def choose(self, values: np.ndarray, floor: float) -> np.ndarray:
-        """Indices of the chosen ones above the floor: positive first, each by falling magnitude."""
-        by_size = self.extremes(values) if self.signature is None else np.argsort(-np.abs(values))
-        most_positive, most_negative = self.signature or (None, None)
-        positive = by_size[values[by_size] > floor][:most_positive]
-        return np.concatenate([positive, by_size[values[by_size] < -floor][:most_negative]])
 
 
 def precision_of(matrix: Dissimilarity) -> float:
@@ -77,21 +133,25 @@ def noise_floor(largest_row_norm: float, values: np.ndarray, size: int, precisio
     return float(max(2 * precision * largest_row_norm, solver))
 
 
+def dense_floor(squared: np.ndarray, values: np.ndarray, precision: float) -> float:
+    return noise_floor(np.linalg.norm(squared, axis=1).max(), values, len(squared), precision)
+
+
 def dense_eigenpairs(
-    squared: np.ndarray, wanted: Wanted, precision: float
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The chosen eigenvalues and eigenvectors for squares in memory, and the noise floor."""
-    gram = (squared + squared.T) / -4
-    gram -= gram.mean(axis=0)
-    gram -= gram.mean(axis=1, keepdims=True)
+    squared: np.ndarray, problem: Problem
+) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """The chosen eigenvalues and eigenvectors for squares in memory, the floor and the shift."""
+    gram, null = problem.centre.inner_products(squared), problem.centre.weights(len(squared))
+    null /= np.linalg.norm(null)
+    # B w = 0 is no axis. Raised above all others, it cannot mix with the axes near zero.
+    gram += (2 * np.linalg.norm(gram) or 1) * null * null[:, None]
     values, vectors = np.linalg.eigh(gram)
-    floor = noise_floor(np.linalg.norm(squared, axis=1).max(), values, len(values), precision)
-    chosen = wanted.choose(values, floor)
-    vectors = vectors[:, chosen]
-    # Axes near the floor can lean towards the constant vector, which is no axis.
-    return values[chosen], vectors - vectors.mean(axis=0), floor
+    values, floor = values[:-1], dense_floor(squared, values, problem.precision)
+    chosen = problem.wanted.choose(values, floor)
+    return values[chosen], vectors[:, chosen], floor, problem.wanted.shift(values, floor)
 
 
-def exact_axes(squared: np.ndarray, wanted: Wanted, precision: float) -> Axes:
-    values, vectors, _ = dense_eigenpairs(squared, wanted, precision)
-    return Axes.of_eigenpairs(values, vectors, vectors * values, squared.mean(axis=0))
+def exact_axes(squared: np.ndarray, problem: Problem) -> Axes:
+    values, vectors, _, shift = dense_eigenpairs(squared, problem)
+    origin = problem.centre.of(squared)
+    return Axes.of_eigenpairs(values, vectors, vectors * values, origin, problem.centre, shift)

@@ -59,6 +59,10 @@ def thread_count() -> int:
     return int(dask.config.get("num_workers", None) or CPU_COUNT)
 
 
+def on_cluster() -> bool:
+    return _active_client() is not None
+
+
 def _results(calls: Iterator[_Call], count: int, block_bytes: int) -> _Results:
     if count <= 1 or getattr(_state, "in_block", False):
         return (call() for call in calls)
@@ -66,7 +70,7 @@ def _results(calls: Iterator[_Call], count: int, block_bytes: int) -> _Results:
     client = _active_client()
     if client is None:
         return _on_threads(calls, affordable)
-    return _on_cluster(client, calls, count, affordable)
+    return _on_workers(client, calls, count, affordable)
 
 
 def _active_client() -> Any:
@@ -127,7 +131,7 @@ def _on_threads(calls: Iterator[_Call], affordable: int) -> _Results:
             yield from results
 
 
-def _on_cluster(client: Any, calls: Iterator[_Call], count: int, affordable: int) -> _Results:
+def _on_workers(client: Any, calls: Iterator[_Call], count: int, affordable: int) -> _Results:
     import dask
 
     threads = thread_count()

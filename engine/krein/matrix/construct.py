@@ -110,8 +110,11 @@ def held_array(values: np.ndarray, symmetric: bool = False) -> Dissimilarity:
     return Dissimilarity(source)
 
 
-def require_symmetric(matrix: Dissimilarity, user: str, otherwise: str) -> None:
-    """Refuse a square view of an asymmetric source, showing a pair that proves it."""
+def require_symmetric(matrix: Dissimilarity, user: str, otherwise: str = "") -> None:
+    """Refuse a view that is not square, or is asymmetric: then with a pair that proves it."""
+    if not matrix.square:
+        shape = "{:,} x {:,}".format(*matrix.shape)
+        raise InputError(f"{user} needs the same objects as rows and as columns, not {shape}.")
     source = matrix.source
     if source.symmetric:
         return
@@ -128,6 +131,6 @@ def require_symmetric(matrix: Dissimilarity, user: str, otherwise: str) -> None:
         else f"{source.measure or 'this one'} is not"
     )
     raise InputError(
-        f"{user} needs a symmetric matrix, but {proof}. Symmetrise it by the mean, min or max of "
-        f"each pair, or {otherwise}."
+        f"{user} needs a symmetric matrix, but {proof}. Give each pair its mean, min or max with "
+        f"D.symmetrize(rule) (--symmetrize){otherwise and ', or '}{otherwise}."
     )

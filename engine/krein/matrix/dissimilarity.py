@@ -12,8 +12,11 @@ from krein.errors import InputError
 from krein.execution.driver import run_blocks
 from krein.execution.memory import block_budget
 from krein.matrix.axis import Axis, as_text, compact, locate, outer, quote
+from krein.matrix.display import html_table
+from krein.matrix.repairs import repaired
 from krein.matrix.sources import Source
 from krein.matrix.tiling import pairs_per_block, power_of_two, runs, tile_shape
+from krein.measures.repaired import Repair
 
 if TYPE_CHECKING:
     import dask.array
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 # The values, their float64 squares, and what a measure or a store needs while it yields them.
 _WORKING_BYTES_PER_VALUE = 24
+_SHOWN_EDGE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +111,18 @@ class Dissimilarity:
         measure = self.source.measure or "precomputed"
         return f"<Dissimilarity {len(self.rows):,} x {len(self.columns):,}, {measure}>"
 
+    def _repr_html_(self) -> str:
+        """Shows a corner of the values only if they are at hand."""
+        facts = {
+            "Shape": "{:,} x {:,}".format(*self.shape),
+            "Measure": str(self.source.measure or "precomputed"),
+            "Values": f"{self.dtype}, {'computed when read' if self.computed else 'at hand'}",
+        }
+        corner = self[:_SHOWN_EDGE, :_SHOWN_EDGE]
+        if corner.computed or not all(self.shape):
+            return html_table("Dissimilarity", {**facts, "First ids": quote(corner.ids)})
+        return html_table("Dissimilarity", facts) + corner.to_pandas().to_html()
+
     def __getitem__(self, key: Any) -> Any:
         down, across, *rest = (*key, ...) if isinstance(key, tuple) else (key, ..., ...)
         if any(extra is not ... for extra in rest):
@@ -116,6 +132,25 @@ class Dissimilarity:
         if np.isscalar(down) and np.isscalar(across):
             return self.source.read(rows, columns)[0, 0]
         return Dissimilarity(self.source, rows, columns)
+
+    def indices_of(self, key: Any) -> np.ndarray:
+        """The indices of the rows that positions, a mask or ids select."""
+        return locate(_select(self.rows, key, self.source.rows), self.rows)
+
+    def symmetrize(self, rule: str = "mean") -> "Dissimilarity":
+        """A view in which each pair has the "mean", "min" or "max" of its two values."""
+        return self._repaired(Repair("symmetrize", rule))
+
+    def rescale(self, factor: float) -> "Dissimilarity":
+        """A view with all values times `factor`."""
+        return self._repaired(Repair("rescale", factor))
+
+    def saturate(self, beta: float) -> "Dissimilarity":
+        """A view of sqrt((1 - exp(-beta d^2)) / beta), which keeps a metric a metric."""
+        return self._repaired(Repair("saturate", beta)) if beta != 0 else self
+
+    def _repaired(self, repair: Repair) -> "Dissimilarity":
+        return Dissimilarity(repaired(self.source, repair), self.rows, self.columns)
 
     def block(self, rows: np.ndarray, columns: np.ndarray, mirrored: bool = False) -> Block:
         down, across = compact(rows), compact(columns)
@@ -139,19 +174,18 @@ class Dissimilarity:
         return [self.block(down, across) for down in self.source.cut_rows(self.rows, height)]
 
     def map_rows(self, function: Callable[[np.ndarray], np.ndarray], label: str) -> np.ndarray:
-        """`function(values)`, strip by strip, where it gives a small result for each row."""
-        parts: list[np.ndarray] = []
+        """`function(values)`, strip by strip, where it gives a result for each row."""
+        result: list[np.ndarray] = []
+
+        def place(block: Block, part: np.ndarray) -> None:
+            if not result:
+                result.append(np.empty((len(self), *part.shape[1:]), part.dtype))
+            result[0][block.rows] = part
+
         strips = self.strips()
-        run_blocks(
-            partial(_apply, function),
-            strips,
-            lambda block, part: parts.append(part),
-            label=label,
-            block_bytes=working_bytes(strips),
-        )
-        indices = np.arange(len(self))
-        order = np.concatenate([indices[block.rows] for block in strips])
-        return np.concatenate(parts)[compact(np.argsort(order))]
+        size = working_bytes(strips)
+        run_blocks(partial(_apply, function), strips, place, label=label, block_bytes=size)
+        return result[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:

@@ -6,17 +6,21 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from krein.errors import InputError, KreinWarning
 from krein.matrix.anchors import Anchors
-from krein.matrix.axis import Axis, index_ids, is_pandas, locate, quote
+from krein.matrix.axis import index_ids, is_pandas
 from krein.matrix.construct import between, from_array, pairwise
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.measures.base import Measure
 from krein.measures.registry import get_measure
+
+# So few vectors are compared in float64 unless told otherwise, as that costs next to nothing.
+_WIDE_UP_TO = 500
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,9 @@ class DissimilarityEstimator(BaseEstimator):
     def _precomputed(self) -> bool:
         return isinstance(self.metric, str) and self.metric == "precomputed"
 
+    def _measure_name(self) -> tuple[Any, dict[str, Any]]:
+        return self.metric, self.metric_params or {}
+
     def _generator(self) -> np.random.Generator:
         if isinstance(self.random_state, np.random.Generator):
             return self.random_state
@@ -64,10 +71,13 @@ class DissimilarityEstimator(BaseEstimator):
             matrix = from_array(_checked_table(X))
             self.n_features_in_ = matrix.shape[1]
         else:
-            params = self.metric_params or {}
-            objects = self._checked_objects(X, get_measure(self.metric, params), reset=True)
-            matrix = pairwise(objects, metric=self.metric, ids=index_ids(X), **params)
-        return Training(*_against_themselves(matrix), takes_rows=self._precomputed)
+            metric, params = self._measure_name()
+            measure = get_measure(metric, params)
+            objects = self._checked_objects(X, measure, reset=True)
+            if measure.takes_vectors and objects.shape[0] <= _WIDE_UP_TO:
+                params = {"dtype": "float64", **params}
+            matrix = pairwise(objects, metric=metric, ids=index_ids(X), **params)
+        return Training(*against_themselves(matrix), takes_rows=self._precomputed)
 
     def _to_anchors(self, X: Any) -> Dissimilarity:
         """From each object in `X` to each of the fitted anchors."""
@@ -78,6 +88,16 @@ class DissimilarityEstimator(BaseEstimator):
         if not anchors.takes_rows and anchors.measure is not None:
             return anchors.dissimilarities(self._checked_objects(X, anchors.measure, reset=False))
         return anchors.dissimilarities(_checked_table(X))
+
+    def _labelled(self, result: np.ndarray, X: Any) -> Any:
+        """With the ids as its index if pandas output is set: scikit-learn keeps only its own."""
+        chosen = getattr(self, "_sklearn_output_config", {})
+        wanted = chosen.get("transform", get_config()["transform_output"])
+        if not (isinstance(X, Dissimilarity) and wanted == "pandas"):
+            return result
+        import pandas
+
+        return pandas.DataFrame(result, X.ids, copy=False)
 
     def _checked_objects(self, X: Any, measure: Measure, reset: bool) -> Any:
         if not measure.takes_vectors:
@@ -95,7 +115,7 @@ def _checked_table(X: Any) -> Any:
     return X if is_pandas(X, "DataFrame") else checked
 
 
-def _against_themselves(matrix: Dissimilarity) -> tuple[Dissimilarity, np.ndarray]:
+def against_themselves(matrix: Dissimilarity) -> tuple[Dissimilarity, np.ndarray]:
     """The rows are the training objects; those that are also columns are the candidates."""
     source, everyone = matrix.source, np.arange(len(matrix))
     if not len(matrix):
@@ -109,25 +129,6 @@ def _against_themselves(matrix: Dissimilarity) -> tuple[Dissimilarity, np.ndarra
             f"one has {matrix.shape[0]} rows against {matrix.shape[1]} other objects."
         )
     return between(source.measure, source.rows, source.rows)[matrix.rows, matrix.rows], everyone
-
-
-def labels_in_order(y: Any, matrix: Dissimilarity) -> Any:
-    """A pandas Series of labels that is indexed by id, put in the order of the objects."""
-    axis: Axis = matrix.source.rows
-    if not (axis.named and is_pandas(y, "Series")):
-        return y
-    names = np.array([str(name) for name in y.index], dtype=object)
-    found = locate(matrix.ids, names)
-    by_id = y.index.dtype.kind not in "iu" or (index_ids(y) is not None and (found >= 0).all())
-    if not by_id:
-        return y
-    if not y.index.is_unique:
-        raise InputError(f"The labels repeat ids {quote(names[y.index.duplicated()])}.")
-    if (found < 0).any():
-        unknown = names[locate(names, matrix.ids) < 0]
-        extra = f", and name unknown ids {quote(unknown)}" if len(unknown) else ""
-        raise InputError(f"The labels lack ids {quote(matrix.ids[found < 0])}{extra}.")
-    return y.iloc[found]
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:

@@ -98,8 +98,13 @@ class ArraySource(Source):
         return self.values[outer(compact(rows), compact(columns))].astype(self.dtype, copy=False)
 
     def for_worker(self, rows: np.ndarray, columns: np.ndarray) -> Portable:
-        part = ArraySource(self.read(rows, columns), Axis(len(rows)), Axis(len(columns)))
-        return part, np.arange(len(rows)), np.arange(len(columns))
+        return self.carrying(self.read(rows, columns))
+
+    @staticmethod
+    def carrying(values: np.ndarray) -> Portable:
+        """Values that travel to a worker, which has no other way to reach them."""
+        height, width = values.shape
+        return ArraySource(values, Axis(height), Axis(width)), np.arange(height), np.arange(width)
 
 
 class ComputedSource(Source):

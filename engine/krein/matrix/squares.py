@@ -11,17 +11,20 @@ from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
 # A Gram matrix squares the condition number, so axes finer than this are lost in it.
 GRAM_PRECISION = 1e-9
 _SAMPLE_EDGE = 64
+# Of the lift: a square that is zero but for rounding.
+_ZERO_BELOW = 1e-14
 
 
 @dataclass(frozen=True)
 class Squares:
-    """d -> (d / unit)^2, saturated to -expm1(-beta s) / beta if beta > 0.
+    """d -> s = (d / unit)^2; saturated to -expm1(-beta s) / beta; plus `lift` unless it is zero.
 
     Working in a typical `unit` keeps float32 from overflowing, and tuning free of the data's units.
     """
 
     unit: float
     beta: float = 0.0
+    lift: float = 0.0
 
     def __call__(self, values: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
         squares = np.multiply(values, 1 / self.unit, dtype=dtype)
@@ -30,6 +33,8 @@ class Squares:
             squares *= -self.beta
             np.expm1(squares, out=squares)
             squares *= -1 / self.beta
+        if self.lift:
+            squares[squares > _ZERO_BELOW * self.lift] += self.lift
         return squares
 
 
@@ -72,42 +77,57 @@ def _multiply_block(
 
 @dataclass(frozen=True)
 class Moments:
-    """Of the n x m block C of S, with H the same block less its column means."""
+    """Of the n x m block C of S, with H the same less its means, and W the weights of its rows."""
 
     means: np.ndarray
-    gram: np.ndarray  # H'H
-    cross: np.ndarray  # H'Y
+    gram: np.ndarray  # H'WH
+    cross: np.ndarray  # H'WY
 
 
 def column_moments(
-    matrix: Dissimilarity, squares: Squares, near_means: np.ndarray, targets: Any, label: str
+    matrix: Dissimilarity,
+    squares: Squares,
+    near_means: np.ndarray,
+    targets: Any = None,
+    weights: np.ndarray | None = None,
+    dtype: Any = np.float64,
 ) -> Moments:
-    """One pass. `targets` Y is n x k, dense or sparse; `near_means` keeps sums from cancelling."""
+    """One pass. `targets` Y is n x k, dense or sparse; `near_means` keeps sums from cancelling.
+
+    Each block is multiplied in `dtype`, and the blocks are summed in float64.
+    """
     n_rows, n_columns = matrix.shape
+    targets = np.empty((n_rows, 0)) if targets is None else targets
+    near_means = near_means.astype(dtype)
     sums = [np.zeros((n_columns, width)) for width in (1, n_columns, targets.shape[1])]
+
+    def inputs(block: Block) -> tuple[Any, ...]:
+        some_weights = None if weights is None else weights[block.rows]
+        return squares, near_means, targets[block.rows], some_weights
 
     def add(block: Block, parts: tuple[np.ndarray, ...]) -> None:
         for total, part in zip(sums, parts, strict=True):
             total += part
 
     strips = matrix.strips()
+    size = working_bytes(strips) + sums[1].nbytes
     run_blocks(
-        _block_moments,
-        strips,
-        add,
-        label=label,
-        inputs=lambda block: (squares, near_means, targets[block.rows]),
-        block_bytes=working_bytes(strips) + sums[1].nbytes,
+        _block_moments, strips, add, label="Summing moments", inputs=inputs, block_bytes=size
     )
-    offset, gram, cross = sums[0] / n_rows, sums[1], sums[2]
-    gram -= n_rows * offset * offset.T
-    cross -= offset * targets.sum(axis=0)
+    weights = np.ones(n_rows) if weights is None else weights
+    offset, gram, cross = sums[0] / weights.sum(), sums[1], sums[2]
+    gram -= weights.sum() * offset * offset.T
+    cross -= offset * (targets.T @ weights)
     return Moments(near_means + offset[:, 0], gram, cross)
 
 
 def _block_moments(
-    block: Block, squares: Squares, near_means: np.ndarray, targets: Any
+    block: Block, squares: Squares, near_means: np.ndarray, targets: Any, weights: np.ndarray | None
 ) -> tuple[np.ndarray, ...]:
-    shifted = squares(block.read())
+    shifted = squares(block.read(), near_means.dtype)
     shifted -= near_means
-    return shifted.sum(axis=0)[:, None], shifted.T @ shifted, (targets.T @ shifted).T
+    roots = np.sqrt(np.ones(len(shifted)) if weights is None else weights, dtype=shifted.dtype)
+    if weights is not None:
+        shifted *= roots[:, None]
+    weighted_targets = (targets.T * roots).astype(shifted.dtype)
+    return (roots @ shifted)[:, None], shifted.T @ shifted, (weighted_targets @ shifted).T

@@ -41,6 +41,11 @@ class Measure(ABC):
     def symmetric(self) -> bool:
         return True
 
+    @property
+    def base(self) -> "Measure":
+        """The measure under any repairs."""
+        return self
+
     def is_symmetric_on(self, objects: Objects) -> bool:
         """Whether d(a, b) = d(b, a) among these objects, for measures that must try to know."""
         return self.symmetric
@@ -95,7 +100,8 @@ def spell(description: dict[str, Any] | None) -> str:
         for name, value in description["params"].items()
         if value is not None and (name, value) != ("dtype", "float32")
     )
-    return f"{description['name']}({params})" if params else description["name"]
+    repairs = "".join(f".{kind}({value!r})" for kind, value in description.get("repairs", []))
+    return (f"{description['name']}({params})" if params else description["name"]) + repairs
 
 
 def require_finite(objects: Objects, id_of: IdOf) -> None:

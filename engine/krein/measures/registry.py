@@ -13,13 +13,15 @@ from krein.measures import (
     point_sets,
     scaled_vectors,
     series,
+    signed,
     strings,
     vectors,
 )
 from krein.measures.base import Measure
 from krein.measures.custom import Custom
+from krein.measures.repaired import Repair, Repaired
 
-_FAMILIES = vectors, binary_vectors, scaled_vectors, series, strings, alignment, point_sets
+_FAMILIES = vectors, binary_vectors, scaled_vectors, signed, series, strings, alignment, point_sets
 MEASURES: dict[str, type[Measure]] = {
     measure.name: measure for family in _FAMILIES for measure in family.MEASURES
 }
@@ -48,6 +50,9 @@ def get_measure(metric: Any, params: dict[str, Any] | None = None) -> Measure:
 
 def measure_from(description: dict[str, Any], metric: Any = None) -> Measure:
     """The inverse of `Measure.describe`. `metric` supplies the function of a custom measure."""
+    if description.get("repairs"):
+        *earlier, last = description["repairs"]
+        return Repaired.of(measure_from({**description, "repairs": earlier}, metric), Repair(*last))
     name, params = description["name"], dict(description["params"])
     if not description.get("custom"):
         if metric not in (None, name):

@@ -19,11 +19,15 @@ from krein.storage.location import Location, PathLike, location_of
 from krein.storage.segments import NewSegment, Segment, StoredAxis
 
 # The only classes that a stored file can name.
-_MODULES = {
-    "DipoleClassifier": "krein.learning.dipole",
-    "PrototypeSelector": "krein.prototypes.selector",
-    "PseudoEuclideanEmbedding": "krein.embedding.estimator",
-}
+_CLASSES = (
+    "DipoleClassifier",
+    "DipoleRegressor",
+    "NearestMeanClassifier",
+    "NearestNeighborClassifier",
+    "ParzenClassifier",
+    "PrototypeSelector",
+    "PseudoEuclideanEmbedding",
+)
 
 
 def save_model(model: Any, path: PathLike) -> None:
@@ -31,9 +35,7 @@ def save_model(model: Any, path: PathLike) -> None:
 
     Saving where a model already is adds a version. Readers see the old one or the new, whole.
     """
-    name = type(model).__name__
-    if type(model).__module__ != _MODULES.get(name):
-        raise InputError(f"Only {', '.join(_MODULES)} can be saved, not {name}.")
+    described = _describe(model)
     check_is_fitted(model)
     location = location_of(path)
     after = commits.head(location, "model")
@@ -41,8 +43,7 @@ def save_model(model: Any, path: PathLike) -> None:
     fitted = {key: value for key, value in vars(model).items() if _is_fitted_name(key)}
     anchors = fitted.pop("anchors_")
     content = {
-        "class": name,
-        "params": {key: _plain(value) for key, value in model.get_params().items()},
+        **described,
         "fitted": {key: _store_value(location, value) for key, value in fitted.items()},
         "anchors": _store_anchors(location, anchors),
     }
@@ -60,13 +61,7 @@ def load_model(path: PathLike, *, metric: Any = None, version: int | None = None
     content = (
         commit if version is None else commits.read_commit(location, "model", version)
     ).content
-    if content["class"] not in _MODULES:
-        raise StoreError(f"{location} holds a {content['class']!r}, which this release lacks.")
-    kind = getattr(import_module(_MODULES[content["class"]]), content["class"])
-    params = content["params"].items()
-    model = kind(
-        **{key: tuple(value) if isinstance(value, list) else value for key, value in params}
-    )
+    model = _construct(content, location)
     for key, value in content["fitted"].items():
         if _is_fitted_name(key):
             setattr(model, key, _load_value(location, value))
@@ -76,17 +71,49 @@ def load_model(path: PathLike, *, metric: Any = None, version: int | None = None
     return model
 
 
+def _describe(model: Any) -> dict[str, Any]:
+    name = type(model).__name__
+    if name not in _CLASSES or type(model) is not _class_named(name):
+        raise InputError(f"Only {', '.join(_CLASSES)} can be saved, not {name}.")
+    params = model.get_params(deep=False)
+    nested = {key: _describe(value) for key, value in params.items() if hasattr(value, "fit")}
+    # The keys of a class_weight need not be text, as those of JSON must be.
+    pairs = {
+        key: _plain([*value.items()]) for key, value in params.items() if isinstance(value, dict)
+    }
+    plain = {key: _plain(params[key]) for key in params if key not in nested | pairs}
+    return {"class": name, "params": plain, "dict_params": pairs, "estimator_params": nested}
+
+
+def _construct(described: dict[str, Any], location: Location) -> Any:
+    if described["class"] not in _CLASSES:
+        raise StoreError(f"{location} holds a {described['class']!r}, which this release lacks.")
+    params = {key: _as_tuple(value) for key, value in described["params"].items()}
+    params |= {key: dict(pairs) for key, pairs in described["dict_params"].items()}
+    for key, nested in described["estimator_params"].items():
+        params[key] = _construct(nested, location)
+    return _class_named(described["class"])(**params)
+
+
+def _class_named(name: str) -> Any:
+    return getattr(import_module("krein"), name)
+
+
+def _as_tuple(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
 def _is_fitted_name(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
 
 
 def _plain(value: Any) -> Any:
     """A parameter as JSON values. Functions and generators are left out."""
-    if isinstance(value, np.generic | np.ndarray):
+    if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     return value if isinstance(value, str | int | float) else None
 
@@ -103,7 +130,7 @@ def _store_value(location: Location, value: Any) -> dict[str, Any]:
 
 def _load_value(location: Location, stored: dict[str, Any]) -> Any:
     if "array" not in stored:
-        return tuple(stored["value"]) if isinstance(stored["value"], list) else stored["value"]
+        return _as_tuple(stored["value"])
     values = StoredArray.from_json(stored["array"]).read(location)
     return values.astype(str) if stored["fixed_width_text"] else values
 

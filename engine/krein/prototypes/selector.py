@@ -5,14 +5,23 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import TransformerMixin
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from krein.errors import KreinWarning
+from krein.errors import InputError, KreinWarning
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.estimator import DissimilarityEstimator, check_choice, resolve_count
+from krein.matrix.targets import Targets, class_targets, numeric_targets
+from krein.matrix.tiling import group_by
+from krein.prototypes.duplicates import first_distinct
+from krein.prototypes.forward import forward
+from krein.prototypes.kcenters import kcenters
 from krein.prototypes.kmedoids import kmedoids
+from krein.prototypes.modeseek import modeseek
 
-METHODS = ("kmedoids", "random")
+METHODS = ("kmedoids", "random", "kcenters", "modeseek", "forward")
+
+_NESTED = ("kcenters", "forward")
 
 
 class PrototypeSelector(TransformerMixin, DissimilarityEstimator):
@@ -23,75 +32,131 @@ class PrototypeSelector(TransformerMixin, DissimilarityEstimator):
     Parameters
     ----------
     n_prototypes : int or "auto"
-        "auto" is the square root of the number of objects.
-    method : "kmedoids" or "random"
+        In all. "auto" is the square root of the number of objects.
+    method : "kmedoids", "random", "kcenters", "modeseek" or "forward"
+        Near to all objects; at random; each the farthest from those before; peaks of the density;
+        or each the one that best predicts `y`, by least squares.
+    per_class : bool
+        Choose within each class of `y`, the same number for each as far as it has objects.
 
     Attributes
     ----------
     indices_ : (m,) array
-        The prototypes' indices among the training objects, rising.
+        Among the training objects: in the order of picking for "kcenters" and "forward", so that
+        the first few are a selection too; otherwise rising.
+    errors_ : (m,) array or None
+        After each pick: for "kcenters" the farthest object's dissimilarity, and for "forward" the
+        share of the variance of `y` that is left. None for other methods, and with `per_class`.
     """
 
     def __init__(
         self,
         n_prototypes: int | str = "auto",
-        *,
         method: str = "kmedoids",
+        *,
+        per_class: bool = False,
         metric: Any = "euclidean",
         metric_params: dict[str, Any] | None = None,
         random_state: Any = 0,
     ) -> None:
         self.n_prototypes = n_prototypes
         self.method = method
+        self.per_class = per_class
         self.metric = metric
         self.metric_params = metric_params
         self.random_state = random_state
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self._supervised
+        return tags
+
     def fit(self, X: Any, y: Any = None) -> "PrototypeSelector":
-        check_choice("method", self.method, METHODS)
-        training = self._training(X)
-        matrix, candidates, rng = training.matrix, training.candidates, self._generator()
-        automatic = round(len(matrix) ** 0.5)
-        count = resolve_count("n_prototypes", self.n_prototypes, automatic, len(candidates))
-        preferred = rng.permutation(candidates)
-        if self.method == "kmedoids" and count < len(candidates):
-            medoids = kmedoids(matrix, candidates, count, rng)
-            preferred = np.concatenate([medoids, preferred[~np.isin(preferred, medoids)]])
-        self.indices_ = np.sort(_first_distinct(matrix, preferred, count))
-        if len(self.indices_) < count:
-            message = (
-                f"{count} prototypes were asked for, but only {len(self.indices_)} distinct "
-                "objects exist."
+        training, targets = self._training(X), None
+        if self._supervised:
+            numeric = np.asarray(y).dtype.kind == "f" and (
+                type_of_target(np.nan_to_num(y)).startswith("continuous")
             )
-            warnings.warn(message, KreinWarning, stacklevel=2)
+            make: Any = numeric_targets if numeric and not self.per_class else class_targets
+            targets = make(y, training.matrix, semi_supervised=True)
+        self.indices_, self.errors_ = self.choose(training.matrix, training.candidates, targets)
         self.anchors_ = training.anchors(self.indices_)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        return np.asarray(self._to_anchors(X))
+        return self._labelled(np.asarray(self._to_anchors(X)), X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The prototypes' ids."""
         check_is_fitted(self)
         return self.anchors_.ids.copy()
 
+    def choose(
+        self, matrix: Dissimilarity, candidates: np.ndarray, targets: Targets | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """What `fit` keeps as `indices_` and `errors_`, for a square matrix."""
+        check_choice("method", self.method, METHODS)
+        automatic, rng = round(len(matrix) ** 0.5), self._generator()
+        count = resolve_count("n_prototypes", self.n_prototypes, automatic, len(candidates))
+        if self.per_class:
+            indices, errors = self._by_class(matrix, candidates, count, targets, rng), None
+        else:
+            indices, errors = self._among(matrix, candidates, count, targets, rng)
+        if len(indices) < count:
+            message = f"{count} prototypes were asked for, but only {len(indices)} distinct objects"
+            warnings.warn(f"{message} exist.", KreinWarning, stacklevel=3)
+        return indices, errors
 
-def _first_distinct(matrix: Dissimilarity, preferred: np.ndarray, count: int) -> np.ndarray:
-    """The first `count` of these objects that do not repeat an earlier one."""
-    kept, seen = preferred[:0], 0
-    while len(kept) < count and seen < len(preferred):
-        step = max(count, 256) if seen else count
-        trial = np.concatenate([kept, preferred[seen : seen + step]])
-        kept, seen = trial[~_repeats(np.asarray(matrix[trial, trial]))][:count], seen + step
-    return kept
+    @property
+    def _supervised(self) -> bool:
+        return bool(self.per_class) or self.method == "forward"
 
+    def _among(
+        self,
+        matrix: Dissimilarity,
+        candidates: np.ndarray,
+        count: int,
+        targets: Any,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        spare, best, errors = rng.permutation(candidates), candidates[:0], None
+        if self.method == "kcenters":
+            best, errors = kcenters(matrix, candidates, count, rng)
+        elif self.method == "forward":
+            best, errors = forward(matrix, candidates, count, targets, rng)
+        elif self.method != "random" and count < len(candidates):
+            best = {"kmedoids": kmedoids, "modeseek": modeseek}[self.method](
+                matrix, candidates, count, rng
+            )
+        chosen = first_distinct(matrix, np.concatenate([best, spare[~np.isin(spare, best)]]), count)
+        if errors is None:
+            return np.sort(chosen), None
+        # Objects that only fill up the count leave the error as it was.
+        return chosen, np.concatenate([errors, np.full(count, errors.min(initial=1))])[
+            : len(chosen)
+        ]
 
-def _repeats(among: np.ndarray) -> np.ndarray:
-    """Under a non-metric measure, objects at zero are the same only if all else agrees too."""
-    zeros = np.tril(among == 0, -1)
-    repeats = np.zeros(len(among), bool)
-    for later in np.flatnonzero(zeros.any(axis=1)):
-        earlier = np.flatnonzero(zeros[later] & ~repeats)
-        agree = np.isclose(among[earlier], among[later], rtol=1e-4, atol=0)
-        repeats[later] = agree.all(axis=1).any()
-    return repeats
+    def _by_class(
+        self,
+        matrix: Dissimilarity,
+        candidates: np.ndarray,
+        count: int,
+        targets: Targets | None,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        if targets is None or targets.classes is None:
+            raise InputError("per_class=True needs classes, not numeric targets.")
+        labelled = np.flatnonzero(targets.weights)
+        groups = [labelled[some] for _, some in group_by(targets.values[labelled])]
+        pools = [np.intersect1d(group, candidates) for group in groups]
+        chosen = [candidates[:0]]
+        # The smallest classes come first, so that what they cannot use passes to the others.
+        for done, at in enumerate(np.argsort([len(pool) for pool in pools], kind="stable")):
+            left = count - sum(map(len, chosen))
+            if share := min(len(pools[at]), left // (len(pools) - done)):
+                rows = labelled if self.method == "forward" else groups[at]
+                pool = np.searchsorted(rows, pools[at])
+                chosen.append(
+                    rows[self._among(matrix[rows, rows], pool, share, targets[rows], rng)[0]]
+                )
+        return np.concatenate(chosen) if self.method in _NESTED else np.sort(np.concatenate(chosen))
