@@ -8,13 +8,17 @@ import numpy as np
 
 from krein.embedding.landmark_store import write_landmarks
 from krein.errors import InputError, StoreError
+from krein.execution.driver import thread_count
 from krein.formats.objects import ObjectFile
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.pilot import predict_seconds
 from krein.storage import commits
+from krein.storage.fill import Change
 from krein.storage.grow import append_objects, plan_append
 from krein.storage.location import Location, location_of
+from krein.storage.offers import ChangedObjectsError
 from krein.storage.record import Record
+from krein.storage.source import source_at
 from krein.storage.write import holds, plan_write, write_matrix
 from krein_flows.inputs import read_matrix
 
@@ -36,7 +40,10 @@ class MatrixRequest:
     def carry_out(self) -> Outcome:
         file, matrix = self._input
         if self._appends:
-            stored = append_objects(self.out, file.data, ids=self._ids)
+            features = matrix.source.feature_names
+            stored = append_objects(self.out, file.data, ids=self._ids, features=features)
+        elif self._held is not None:
+            stored = write_matrix(self._held, self.out)
         elif self.landmarks:
             rng = np.random.default_rng(self.seed)
             stored = write_landmarks(
@@ -51,9 +58,11 @@ class MatrixRequest:
         )
 
     def estimate(self) -> Outcome:
-        file, matrix = self._input
+        matrix = self._input[1]
         if self._appends:
-            pairs, size = plan_append(self._location, file.data, self._ids, None).remaining()
+            pairs, size = self._planned_append.remaining()
+        elif self._held is not None:
+            pairs, size = plan_write(self._held, self._location, False).remaining()
         elif self.landmarks:
             stored = self._record.shape[1] if self._record and not self.overwrite else 0
             pairs = len(matrix) * max(0, min(self.landmarks, len(matrix)) - stored)
@@ -61,6 +70,7 @@ class MatrixRequest:
         else:
             pairs, size = plan_write(matrix, self._location, self.overwrite).remaining()
         seconds = predict_seconds(matrix, pairs) if pairs else 0.0
+        seconds += size * self._location.seconds_per_byte() / thread_count()
         words = f"{pairs:,} pairs to compute, {size:,} bytes to write, about {seconds:,.1f} s."
         if size > (free := self._location.free_bytes()):
             words += f" Only {int(free):,} bytes are free: consider --landmarks."
@@ -84,7 +94,11 @@ class MatrixRequest:
         if self.metric is None and self._record is not None:
             stored = self._record.measure or {"name": "precomputed", "params": {}}
             metric, params = stored["name"], stored["params"] | params
-        return read_matrix(self.input, metric, params, self.reading)
+            if stored.get("custom") and self._record.layout == "triangle":
+                params.setdefault("symmetric", True)
+        file, matrix = read_matrix(self.input, metric, params, self.reading)
+        matrix.source.feature_names = None if file.columns is None else list(map(str, file.columns))
+        return file, matrix
 
     @property
     def _ids(self) -> np.ndarray | None:
@@ -92,34 +106,50 @@ class MatrixRequest:
         return file.ids if file.named or not self.append else None
 
     @cached_property
+    def _continues(self) -> bool:
+        """Whether the store is under the measure and in the mode that are asked for."""
+        record, measure = self._record, self._input[1].source.measure
+        if record is None or measure is None or self.overwrite:
+            return False
+        n_stored, n_columns = record.shape
+        if self.landmarks and (record.full or n_columns < min(self.landmarks, n_stored)):
+            return False
+        return record.measure == measure.describe() and n_columns <= (self.landmarks or n_columns)
+
+    @cached_property
+    def _held(self) -> Dissimilarity | None:
+        """The input's matrix as the store has it, if that is all it has. Writing it mends it."""
+        head, record, matrix = self._head, self._record, self._input[1]
+        if not (head and record and self._continues) or record.shape[0] != len(matrix):
+            return None
+        if record.layout == "landmarks":
+            matrix = matrix[:, source_at(self._location, head).stored_columns]
+        return matrix if holds(head, matrix) else None
+
+    @cached_property
     def _appends(self) -> bool:
         """Whether to add to the store. If not, writing mends it, or says why it may not."""
         if self.append and self.overwrite:
             raise InputError("Choose one of --append and --overwrite.")
-        file, matrix = self._input
-        head, record, measure = self._head, self._record, matrix.source.measure
-        if head is None or record is None or measure is None or self.overwrite:
-            return False
-        if record.measure != measure.describe():
-            return False
-        n_stored, n_columns = record.shape
-        if self.landmarks and (record.full or n_columns != min(self.landmarks, n_stored)):
-            return False
-        if self.append:
-            return True
-        if record.full and holds(head, matrix):
-            return False
-        if not file.named and not self._starts_like_store():
+        if self.append or not self._continues:
+            return self._continues
+        if self._held is None and not (self._input[0].named or self._starts_like_store()):
             raise StoreError(
                 f"{self.out} holds other objects, and {self.input} has no ids to tell new ones by. "
                 "Nothing was changed. Add them all with --append, or start anew with --overwrite."
             )
-        return True
+        return self._held is None
+
+    @cached_property
+    def _planned_append(self) -> Change:
+        assert self._head is not None
+        (file, matrix), source = self._input, source_at(self._location, self._head)
+        return plan_append(source, self._head, file.data, self._ids, matrix.source.feature_names)
 
     def _starts_like_store(self) -> bool:
         """Whether the input, numbered by position, agrees with what is stored under those ids."""
         try:
-            plan_append(self._location, self._input[0].data, self._ids, None)
-        except InputError:
+            new = sum(part.segment.size for part in self._planned_append.segments)
+        except ChangedObjectsError:
             return False
-        return True
+        return new < len(self._input[1])

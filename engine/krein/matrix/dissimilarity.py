@@ -46,8 +46,9 @@ class Block:
 
 def working_bytes(blocks: list[Block]) -> int:
     """The memory that work on the largest of these blocks takes."""
-    sizes = (len(block.source_rows) * len(block.source_columns) for block in blocks)
-    return _WORKING_BYTES_PER_VALUE * max(sizes, default=0)
+    shapes = {(block.source, len(block.source_rows), len(block.source_columns)) for block in blocks}
+    needs = (_WORKING_BYTES_PER_VALUE * h * w + of.scratch_bytes(h, w) for of, h, w in shapes)
+    return max(needs, default=0)
 
 
 class Dissimilarity:

@@ -8,21 +8,29 @@ from krein.errors import InputError
 from krein.execution.driver import run_blocks
 from krein.matrix.construct import between, object_axis, pairwise
 from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
+from krein.matrix.tiling import portable
 from krein.measures.jit import kernel
 
 _Best = tuple[np.ndarray, np.ndarray]
 
 
 def nearest(
-    matrix: Any, k: int = 1, *, queries: Any = None, metric: Any = "euclidean", **params: Any
+    matrix: Any, k: int = 1, *, queries: Any = None, metric: Any = None, **params: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the indices of its `k` nearest columns and their values, nearest first.
 
     An object is not its own neighbour, and ties go to the lower index. With `queries`, the rows are
-    these new objects, under the matrix's measure. `matrix` may also be objects, with a `metric`.
+    these new objects, under the matrix's measure. `matrix` may also be objects, with a `metric`
+    (Euclidean by default) and its parameters.
+
+    >>> indices, values = nearest([[0.0], [1.0], [5.0]])
+    >>> indices.ravel().tolist(), values.ravel().tolist()
+    ([1, 0, 1], [1.0, 1.0, 4.0])
     """
     if not isinstance(matrix, Dissimilarity):
-        matrix = pairwise(matrix, metric=metric, **params)
+        matrix = pairwise(matrix, metric=metric or "euclidean", **params)
+    elif params or metric not in (None, "precomputed"):
+        raise InputError("A Dissimilarity brings its own measure, so it takes no metric here.")
     if queries is not None:
         matrix = _from_queries(matrix, queries)
     same_objects = matrix.source.square
@@ -41,11 +49,9 @@ def nearest(
             _merge(*best, numbers[side], *part)
 
     def inputs(block: Block) -> tuple[Any, ...]:
-        selves = (
-            block.source_rows,
-            block.source_columns if same_objects else -1 - block.source_columns,
-        )
-        return k, numbers[block.rows], numbers[block.columns], *selves
+        others = block.source_columns if same_objects else np.arange(-len(block.source_columns), 0)
+        positions = numbers[block.rows], numbers[block.columns], block.source_rows, others
+        return k, *map(portable, positions)
 
     tiles = matrix.tiles()
     label, size = "Finding neighbours", working_bytes(tiles)
@@ -77,7 +83,7 @@ def _nearest_in(
     down = _blank(len(rows), min(k, len(columns)), values.dtype)
     across = _blank(len(columns) if block.mirrored else 0, min(k, len(rows)), values.dtype)
     numbers = (
-        np.require(part, np.int64, ("C", "W"))
+        np.require(part, np.int64, ("C", "W", "E"))
         for part in (rows, columns, row_objects, column_objects)
     )
     _scan(values, *numbers, *down, *across)

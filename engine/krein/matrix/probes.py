@@ -8,19 +8,19 @@ from krein.errors import InputError
 from krein.matrix.axis import Axis
 from krein.matrix.sources import ComputedSource
 from krein.measures.base import Measure
-from krein.measures.custom import Custom, some_pairs
+from krein.measures.custom import Custom, beyond_rounding, some_pairs
 
 # Each is [position, position, value].
 Probes: TypeAlias = list[list[Any]]
 
-_COUNT = 12
+PROBE_COUNT = 12
 
 
 def take_probes(measure: Measure | None, axis: Axis) -> Probes:
     """Empty for a built-in measure, which its name and parameters pin down."""
     if not (isinstance(measure, Custom) and axis.has_objects):
         return []
-    pairs = zip(*some_pairs(axis.size, _COUNT), strict=True)
+    pairs = zip(*some_pairs(axis.size, PROBE_COUNT), strict=True)
     return [[int(i), int(j), _value(measure, axis, i, j)] for i, j in pairs]
 
 
@@ -28,7 +28,7 @@ def probes_agree(measure: Measure | None, probes: Probes, axis: Axis) -> bool:
     if not (isinstance(measure, Custom) and measure.function is not None and axis.has_objects):
         return True
     values = [_value(measure, axis, i, j) for i, j, _ in probes]
-    return np.allclose(values, [value for _, _, value in probes], rtol=1e-5, atol=0)
+    return not beyond_rounding(np.array([value for _, _, value in probes]), np.array(values)).any()
 
 
 def check_probes(measure: Measure | None, probes: Probes, axis: Axis, home: object) -> None:
@@ -40,5 +40,6 @@ def check_probes(measure: Measure | None, probes: Probes, axis: Axis, home: obje
 
 
 def _value(measure: Measure, axis: Axis, i: int, j: int) -> float:
-    source = ComputedSource(measure, axis, axis, symmetric=False)
-    return float(source.read(np.array([i]), np.array([j]))[0, 0])
+    both = np.array([i, j])
+    pair = Axis(2, axis.ids_at(both), axis.objects_at(both))
+    return float(ComputedSource(measure, pair, pair, False).read(*np.arange(2)[:, None])[0, 0])

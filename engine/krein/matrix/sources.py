@@ -3,28 +3,33 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 from uuid import uuid4
 
 import numpy as np
 
+from krein.execution.memory import fits_in_memory, memory_budget
 from krein.matrix.axis import Axis, compact, outer
 from krein.matrix.checks import Asymmetry, worst_asymmetry
-from krein.matrix.tiling import runs, tile_shape
+from krein.matrix.tiling import Tiling, runs, tile_shape
 from krein.measures.base import Measure, PairError
+from krein.measures.objects import values_per_object
 
 # Indices into the given rows and columns, and whether the block also stands for its mirror image.
 Cut: TypeAlias = tuple[np.ndarray, np.ndarray, bool]
 Portable: TypeAlias = tuple["Source", np.ndarray, np.ndarray]
 
 _SAMPLE_SIZE = 64
+_SCRATCH_BYTES_PER_PAIR = 32
 
 
 class Source(ABC):
     """A whole matrix. `rows is columns` where both sides are the same objects."""
 
     measure: Measure | None = None
+    # The names of the values in a vector, where the objects came from a table that has them.
+    feature_names: list[str] | None = None
 
     def __init__(self, rows: Axis, columns: Axis, dtype: np.dtype) -> None:
         self.rows = rows
@@ -59,9 +64,19 @@ class Source(ABC):
         """The rough cost of a value in these columns; 0 if they are at hand."""
         return 0.0
 
+    def scratch_bytes(self, n_rows: int, n_columns: int) -> int:
+        """The most memory that `read` takes beside its result."""
+        return 0
+
+    def tiling(self, columns: np.ndarray) -> Tiling:
+        """How to cut work on these columns."""
+        cost = self.seconds_per_pair(columns)
+        edge = (self.measure or Measure).efficient_edge
+        return partial(tile_shape, seconds_per_pair=cost, efficient_edge=edge)
+
     def cut(self, rows: np.ndarray, columns: np.ndarray, half: bool) -> list[Cut]:
         """Blocks that cover these positions once; with `half`, once with their mirror images."""
-        height, width = tile_shape(len(rows), len(columns), self.seconds_per_pair(columns))
+        height, width = self.tiling(columns)(len(rows), len(columns))
         across = runs(len(columns), width)
         return [
             (down, part, half and i != j)
@@ -103,7 +118,10 @@ class ArraySource(Source):
 
 
 class ComputedSource(Source):
-    """Values that a measure computes from objects whenever they are read."""
+    """Values that a measure computes from objects whenever they are read.
+
+    `symmetric` is for callers that know: if True, one triangle stands for both.
+    """
 
     measure: Measure
 
@@ -112,22 +130,28 @@ class ComputedSource(Source):
     ) -> None:
         super().__init__(rows, columns, np.dtype(measure.dtype))
         self.measure = measure
-        self._symmetric = symmetric
+        self._known_symmetric = symmetric
+
+    @cached_property
+    def symmetric(self) -> bool:
+        if self._known_symmetric is not None or not self.square:
+            return bool(self._known_symmetric)
+        sample = _spread(self.rows)
+        with self._naming(sample, sample):
+            return self.measure.is_symmetric_on(self.rows.objects_at(sample))
 
     @property
-    def symmetric(self) -> bool:
-        if self._symmetric is None:
-            sample = _spread(self.rows)
-            with self._naming(sample, sample):
-                objects = self.rows.objects_at(sample)
-                self._symmetric = self.square and self.measure.is_symmetric_on(objects)
-        return self._symmetric
+    def mirrors_exactly(self) -> bool:
+        return self.symmetric and (self.measure.symmetric or bool(self._known_symmetric))
 
     def read(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if not (len(rows) and len(columns)):
             return np.empty((len(rows), len(columns)), self.dtype)
+        diagonal = self._on_diagonal(rows, columns)
+        if max(len(rows), len(columns)) > 1 and not self._at_once(len(rows), len(columns)):
+            return self._read_in_halves(rows, columns, diagonal)
         with self._naming(rows, columns):
-            if self._on_diagonal(rows, columns):
+            if diagonal:
                 return self.measure.square(self.rows.objects_at(rows))
             return self.measure.block(self.rows.objects_at(rows), self.columns.objects_at(columns))
 
@@ -135,17 +159,48 @@ class ComputedSource(Source):
         diagonal = self._on_diagonal(rows, columns)
         down, rows = self.rows.for_worker(rows)
         across, columns = (down, rows) if diagonal else self.columns.for_worker(columns)
-        return ComputedSource(self.measure, down, across, diagonal), rows, columns
+        part = ComputedSource(self.measure, down, across, diagonal)
+        part._bytes_per_object = self._bytes_per_object
+        return part, rows, columns
 
     def seconds_per_pair(self, columns: np.ndarray) -> float:
         return self._cost
+
+    def scratch_bytes(self, n_rows: int, n_columns: int) -> int:
+        if self._at_once(n_rows, n_columns):
+            return self._bytes_at_once(n_rows, n_columns)
+        return memory_budget() // 8 + n_rows * n_columns * self.dtype.itemsize
 
     @cached_property
     def _cost(self) -> float:
         return self.measure.seconds_per_pair(self.columns.objects_at(_spread(self.columns)))
 
+    @cached_property
+    def _bytes_per_object(self) -> float:
+        sizes = (values_per_object(a.objects_at(_spread(a))) for a in {self.rows, self.columns})
+        return self.measure.bytes_per_value * max(sizes)
+
+    def _bytes_at_once(self, n_rows: int, n_columns: int) -> int:
+        for_objects = self._bytes_per_object * (n_rows + n_columns)
+        return int(for_objects) + _SCRATCH_BYTES_PER_PAIR * n_rows * n_columns
+
+    def _at_once(self, n_rows: int, n_columns: int) -> bool:
+        """Whether the measure needs at most an eighth of the budget for such a block."""
+        return fits_in_memory(4 * self._bytes_at_once(n_rows, n_columns))
+
+    def _read_in_halves(self, rows: np.ndarray, columns: np.ndarray, diagonal: bool) -> np.ndarray:
+        if diagonal:
+            first, second = np.array_split(rows, 2)
+            below = self.read(second, first)
+            return np.block(
+                [[self.read(first, first), below.T], [below, self.read(second, second)]]
+            )
+        if len(rows) >= len(columns):
+            return np.vstack([self.read(half, columns) for half in np.array_split(rows, 2)])
+        return np.hstack([self.read(rows, half) for half in np.array_split(columns, 2)])
+
     def _on_diagonal(self, rows: np.ndarray, columns: np.ndarray) -> bool:
-        return self.square and np.array_equal(rows, columns) and self.symmetric
+        return self.square and np.array_equal(rows, columns) and self.mirrors_exactly
 
     @contextmanager
     def _naming(self, rows: np.ndarray, columns: np.ndarray) -> Iterator[None]:

@@ -9,7 +9,7 @@ from krein.errors import InputError
 from krein.measures.alignment_kernels import score_block
 from krein.measures.alignment_scoring import UNKNOWN, Scoring
 from krein.measures.base import IdOf, Measure
-from krein.measures.lanes import NARROW_BYTES, aligned_zeros
+from krein.measures.lanes import NARROW_BYTES, aligned_zeros, rows_fill_lanes_better
 from krein.measures.objects import Objects, Ragged
 from krein.measures.strings import require_flag, require_strings, typical_length
 
@@ -75,8 +75,8 @@ class Alignment(Measure):
     def block(self, rows: Objects, columns: Objects) -> np.ndarray:
         if not (len(rows) and len(columns)):
             return np.empty((len(rows), len(columns)), self.dtype)
-        if len(columns) < min(len(rows), NARROW_BYTES):
-            return np.ascontiguousarray(self.block(columns, rows).T)  # fill the lanes
+        if rows_fill_lanes_better(len(rows), len(columns), NARROW_BYTES // 2):
+            return np.ascontiguousarray(self.block(columns, rows).T)
         scoring = self._scoring
         rows, columns = scoring.encode(rows), scoring.encode(columns)
         twice = -2 * self._best_scores(rows, columns)

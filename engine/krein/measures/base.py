@@ -34,15 +34,27 @@ class Measure(ABC):
     name: ClassVar[str]
     # Whether objects are vectors of one length, whose columns can have names.
     takes_vectors: ClassVar[bool] = False
+    # Blocks with a shorter edge than this leave lanes idle, or spend their time on preparation.
+    efficient_edge: ClassVar[int] = 256
+    # The memory that `block` takes for each number or letter of its objects, with their own.
+    bytes_per_value: ClassVar[int] = 24
 
     dtype: str = "float32"
 
+    def __init_subclass__(cls) -> None:
+        cls.__hash__ = Measure.__hash__  # type: ignore[method-assign]
+
+    def __hash__(self) -> int:
+        """Leaves out the parameters, which may be lists."""
+        return hash((self.name, self.dtype))
+
     @property
     def symmetric(self) -> bool:
+        """Whether d(a, b) = d(b, a) is certain, so that one may stand for the other."""
         return True
 
     def is_symmetric_on(self, objects: Objects) -> bool:
-        """Whether d(a, b) = d(b, a) among these objects, for measures that must try to know."""
+        """Whether d(a, b) = d(b, a) as far as a trial on these objects can tell."""
         return self.symmetric
 
     @abstractmethod
@@ -51,6 +63,10 @@ class Measure(ABC):
 
     def check_comparable(self, first: Objects, second: Objects) -> None:  # noqa: B027
         """Refuse two prepared batches whose objects cannot be compared with each other."""
+
+    def may_clash(self, objects: Objects) -> bool:
+        """Whether `prepare` could refuse these objects together with others that pass alone."""
+        return False
 
     @abstractmethod
     def block(self, rows: Objects, columns: Objects) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from krein.measures.base import IdOf, Measure
 from krein.measures.objects import Objects
-from krein.measures.vector_base import VectorMeasure, refuse_two_zero_vectors
+from krein.measures.vector_base import VectorMeasure, all_zero, refuse_two_zero_vectors
 from krein.measures.vector_batch import Batch
 from krein.measures.vector_cells import Gap
 from krein.measures.vector_totals import totals
@@ -56,6 +56,9 @@ class Dice(_Binary):
 
     def _check(self, objects: Objects, id_of: IdOf) -> None:
         refuse_two_zero_vectors(self.name, objects, id_of)
+
+    def may_clash(self, objects: Objects) -> bool:
+        return bool(all_zero(objects).any())
 
     def _fraction(self, counts: _Counts) -> tuple[np.ndarray, np.ndarray]:
         return counts.differ, counts.row + counts.column

@@ -20,11 +20,13 @@ class Custom(Measure):
     """`function(a, b, **arguments)`. A store names it, but never holds or imports its code."""
 
     name: ClassVar[str] = "custom"
+    # One call may take seconds, so even a few objects are worth sharing out.
+    efficient_edge = 8
 
     function: Callable[..., Any] | None
     title: str
     arguments: dict[str, Any] = field(default_factory=dict)
-    # None leaves it to a trial on some pairs.
+    # No trial can prove symmetry, so both directions are computed unless this is True.
     declared_symmetric: bool | None = None
 
     def __post_init__(self) -> None:
@@ -35,15 +37,24 @@ class Custom(Measure):
                     "be numbers, text or lists of them. Bind other values with functools.partial."
                 )
 
+    @property
+    def symmetric(self) -> bool:
+        return bool(self.declared_symmetric)
+
     def is_symmetric_on(self, objects: Objects) -> bool:
-        if self.declared_symmetric is not None:
-            return self.declared_symmetric
         first, second = some_pairs(objects.shape[0], _SYMMETRY_TRIALS)
         forth = self._evaluate(objects, objects, first, second)
         itself = self._evaluate(objects, objects, [0], [0])[0]
         if itself > 1e-3 * forth.max(initial=1e-3):
             raise PairError(0, 0, f"an object is {itself:g} from itself. Is this a similarity?")
-        return np.allclose(forth, self._evaluate(objects, objects, second, first), 1e-6, 0)
+        if self.declared_symmetric is False:
+            return False
+        back = self._evaluate(objects, objects, second, first)
+        unequal = np.flatnonzero(beyond_rounding(forth, back))
+        for at in unequal[:1] if self.symmetric else ():
+            cause = f"symmetric=True, but it gives {forth[at]:g} and the reverse is {back[at]:g}."
+            raise PairError(first[at], second[at], cause)
+        return not unequal.size
 
     def prepare(self, objects: Objects, id_of: IdOf) -> Objects:
         return objects
@@ -80,6 +91,8 @@ class Custom(Measure):
             )
         first, second = np.asarray(first, np.int32), np.asarray(second, np.int32)
         values = np.empty(len(first))
+        if not values.size:
+            return values.astype(self.dtype)
         under_way = np.zeros(1, np.int64)
         try:
             if self._compiled(rows) and self._compiled(columns):
@@ -99,6 +112,11 @@ class Custom(Measure):
             cause = f"it returned {values[at]:g}, not a finite number of 0 or more."
             raise PairError(first[at], second[at], cause)
         return np.maximum(values, 0).astype(self.dtype)
+
+
+def beyond_rounding(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Mark where two computations of the same dissimilarities disagree."""
+    return ~np.isclose(first, second, rtol=1e-5, atol=1e-6 * first.mean() if first.size else 0)
 
 
 def some_pairs(count: int, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -30,6 +30,11 @@ def lane_count(dtype: np.dtype) -> int:
     return LANE_BYTES // dtype.itemsize
 
 
+def rows_fill_lanes_better(n_rows: int, n_columns: int, lanes: int) -> bool:
+    """Whether a block, whose columns go side by side, is worth computing as its transpose."""
+    return n_rows * -(-n_columns // lanes) > 1.1 * n_columns * -(-n_rows // lanes)
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load straddles two."""
     size = int(np.prod(shape)) * dtype.itemsize

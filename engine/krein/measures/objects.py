@@ -81,6 +81,23 @@ def object_at(objects: Objects, position: int) -> Any:
     return objects[[position]].toarray()[0] if is_sparse(objects) else objects[position]
 
 
+def values_per_object(objects: Objects) -> float:
+    """The mean count of numbers or letters. Sparse entries count for what working on them takes."""
+    if is_sparse(objects):
+        total = min(6 * objects.nnz, objects.shape[0] * objects.shape[1])
+    elif is_text(objects):
+        total = sum(map(len, objects))
+    else:
+        total = (objects.values if isinstance(objects, Ragged) else objects).size
+    return max(1.0, total / max(objects.shape[0], 1))
+
+
+def feature_names(data: Any) -> list[str] | None:
+    """The names of a table's columns, if they are all text."""
+    names = list(getattr(data, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
 def as_objects(data: Any) -> Objects:
     """Users' arrays, tables and lists as a batch, copied only where the form demands it."""
     if isinstance(data, Ragged):

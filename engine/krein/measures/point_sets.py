@@ -20,6 +20,8 @@ class _PointSetMeasure(Measure):
     """A measure on sets of shape (points, dimensions), of any size and in any order."""
 
     kind: ClassVar[int]
+    efficient_edge = 32
+    bytes_per_value = 32
 
     def prepare(self, objects: Objects, id_of: IdOf) -> Objects:
         plain = is_numeric(objects) and objects.ndim == 3

@@ -9,7 +9,7 @@ import numpy as np
 from krein.errors import InputError
 from krein.measures import series_kernels as kernels
 from krein.measures.base import IdOf, Measure, first_owner, require_finite
-from krein.measures.lanes import lane_count
+from krein.measures.lanes import lane_count, rows_fill_lanes_better
 from krein.measures.objects import Objects, Ragged, is_numeric, spans
 from krein.measures.series_precision import values_within_contract
 from krein.measures.series_sweep import Sweep
@@ -26,6 +26,7 @@ class Elastic(Measure):
     (length,) or (length, channels). Trailing NaN is padding.
     """
 
+    bytes_per_value = 120
     _seconds_per_cell: ClassVar[float] = 1e-10
 
     window: int | None = None
@@ -68,8 +69,8 @@ class Elastic(Measure):
     def block(self, rows: Objects, columns: Objects) -> np.ndarray:
         if not (rows.shape[0] and columns.shape[0]):
             return np.empty((rows.shape[0], columns.shape[0]), self.dtype)
-        if columns.shape[0] < min(rows.shape[0], lane_count(np.dtype("float32"))):
-            return np.ascontiguousarray(self.block(columns, rows).T)  # fill the lanes
+        if rows_fill_lanes_better(rows.shape[0], columns.shape[0], lane_count(np.dtype("float32"))):
+            return np.ascontiguousarray(self.block(columns, rows).T)
         return self._values(_in_float64(rows), _in_float64(columns))
 
     def _values(self, rows: Ragged, columns: Ragged) -> np.ndarray:

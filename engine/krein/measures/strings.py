@@ -14,6 +14,9 @@ _MOST_TO_MIRROR = 256
 _SECONDS_TO_MIRROR = 2e-8
 _LENGTH_SAMPLE = 1000
 _HEAVIEST = 10**9
+_FEWEST_TO_ORIENT = 64
+_LENGTH_BANDS = 6
+_BITS_PER_WORD = 64
 
 
 def require_strings(name: str, objects: Objects, id_of: IdOf) -> None:
@@ -53,7 +56,25 @@ class StringMeasure(Measure):
         return 4e-9 + self._cell_seconds() * typical_length(objects) ** 2
 
     def block(self, rows: Objects, columns: Objects) -> np.ndarray:
+        if min(len(rows), len(columns)) >= _FEWEST_TO_ORIENT and self._prefers_long_rows(rows):
+            return self._longer_as_row(rows, columns)
         return self._cdist(rows.tolist(), columns.tolist())
+
+    def _prefers_long_rows(self, sample: Objects) -> bool:
+        return False
+
+    def _longer_as_row(self, rows: Objects, columns: Objects) -> np.ndarray:
+        """The block, in parts that are turned so that their rows are the longer strings."""
+        lengths = [np.fromiter(map(len, side), int) for side in (rows, columns)]
+        limits = np.quantile(np.concatenate(lengths), np.arange(1, _LENGTH_BANDS) / _LENGTH_BANDS)
+        down, across = (np.searchsorted(limits, side) for side in lengths)
+        values = np.empty((len(rows), len(columns)), self.dtype)
+        for band in range(_LENGTH_BANDS):
+            i, j = down == band, across <= band
+            values[np.ix_(i, j)] = self._cdist(rows[i].tolist(), columns[j].tolist())
+            i, j = down < band, across == band
+            values[np.ix_(i, j)] = self._cdist(columns[j].tolist(), rows[i].tolist()).T
+        return values
 
     def square(self, objects: Objects) -> np.ndarray:
         if len(objects) > _MOST_TO_MIRROR and self.seconds_per_pair(objects) < _SECONDS_TO_MIRROR:
@@ -124,6 +145,10 @@ class Levenshtein(EditCount):
 
     def _options(self) -> dict[str, Any]:
         return {} if self.weights is None else {"weights": tuple(self.weights)}
+
+    def _prefers_long_rows(self, sample: Objects) -> bool:
+        # RapidFuzz packs the row into words, and takes one step for each letter of the column.
+        return self.weights is None and typical_length(sample) > _BITS_PER_WORD
 
     def _cell_seconds(self) -> float:
         insert, delete, substitute = self.weights or (1, 1, 1)

@@ -179,6 +179,9 @@ class BrayCurtis(VectorMeasure):
         if has_negatives(objects):
             refuse(_opposite_pair(objects), id_of, _OPPOSITES)
 
+    def may_clash(self, objects: Objects) -> bool:
+        return bool(all_zero(objects).any()) or has_negatives(objects)
+
     def _values(self, rows: Batch, columns: Batch) -> np.ndarray:
         to_common_scale(rows.values, columns.values)
         gaps = totals(cells.Gap(), rows, columns, self.dtype)

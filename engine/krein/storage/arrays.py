@@ -6,6 +6,7 @@ missing chunk as data, does not sync what it writes, and copies each chunk that 
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -14,7 +15,7 @@ from typing import Any
 import google_crc32c
 import numpy as np
 
-from krein.errors import DamagedStoreError
+from krein.errors import DamagedStoreError, InputError
 from krein.matrix.axis import compact
 from krein.matrix.tiling import group_by, power_of_two
 from krein.storage.location import Location
@@ -97,7 +98,8 @@ class StoredArray:
             fault = "is missing" if stored is None else "fails its checksum"
             raise DamagedStoreError(
                 f"{self.key(index)} in {location} {fault}. "
-                f"`krein verify --repair` recomputes the damaged tiles of a matrix."
+                "`krein verify --repair` recomputes the damaged tiles of a matrix. If the store "
+                "has been pruned since it was opened, open it again."
             )
         if self.dtype == TEXT:
             return _text_codec().decode(stored[:-4]).reshape(self.chunks)
@@ -110,6 +112,15 @@ class StoredArray:
         except DamagedStoreError:
             return False
         return True
+
+    def listed(self, location: Location) -> np.ndarray:
+        """Mark the chunks that have a file, whole or not."""
+        marks = np.zeros(self.grid, bool)
+        for key in location.keys(f"{self.path}/c"):
+            with suppress(ValueError, IndexError):  # a stray file
+                index = tuple(map(int, key.rpartition("/c/")[2].split("/")))
+                marks[index] |= len(index) == marks.ndim and key == self.key(index)
+        return marks
 
     def take(self, location: Location, rows: np.ndarray) -> np.ndarray:
         """These rows of an array that is chunked by whole rows."""
@@ -132,6 +143,16 @@ class StoredArray:
         return {"O": "", "f": np.nan, "b": False}.get(self._numpy_dtype.kind, 0)
 
 
+def describes(location: Location, key: str, metadata: bytes) -> bool:
+    """Whether a stored `zarr.json` says the same as this one, whichever release wrote it."""
+    stored, expected = location.read(key), json.loads(metadata)
+    try:
+        found = json.loads(b"" if stored is None else stored.tobytes())
+        return all(found[name] == value for name, value in expected.items() if value)
+    except (ValueError, KeyError, TypeError):
+        return False
+
+
 def write_group(location: Location, path: str) -> None:
     location.write(f"{path}/zarr.json", group_metadata({}))
 
@@ -142,7 +163,12 @@ def group_metadata(attributes: dict[str, Any]) -> bytes:
 
 def to_bytes(values: np.ndarray) -> np.ndarray:
     if values.dtype == object:
-        return np.frombuffer(_text_codec().encode(values.flatten()), np.uint8)
+        try:
+            return np.frombuffer(_text_codec().encode(values.flatten()), np.uint8)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{error.object!r:.60} is not valid Unicode, so it cannot be stored."
+            ) from None
     return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
 
 

@@ -38,10 +38,10 @@ def head(location: Location, kind: str) -> Commit | None:
     is_file = isinstance(location, Folder) and location.root.is_file()
     occupied = is_file or next(location.keys(""), None) is not None
     found, numbers = kind_of(location), commit_numbers(location)
-    if found not in (None, kind):
-        raise StoreError(f"{location} holds a {found}, not a {kind}.")
     if numbers:
         return read_commit(location, kind, numbers[-1])
+    if found not in (None, kind):
+        raise StoreError(f"{location} holds a {found}, not a {kind}.")
     if occupied and found is None:
         raise StoreError(f"{location} exists and is not a Krein store. It was left as it is.")
     return None
@@ -82,11 +82,14 @@ def read_commit(location: Location, kind: str, number: int) -> Commit:
     return Commit(number, record["content"])
 
 
+def root_metadata(kind: str) -> bytes:
+    return group_metadata({"krein": {"kind": kind, "format_version": FORMAT_VERSION}})
+
+
 def begin(location: Location, kind: str, *groups: str) -> None:
     """Mark the place as a store, with these groups for its arrays."""
     if kind_of(location) is None:
-        mark = {"krein": {"kind": kind, "format_version": FORMAT_VERSION}}
-        location.write("zarr.json", group_metadata(mark))
+        location.write("zarr.json", root_metadata(kind))
     for group in ("commits", *groups):
         if location.read(f"{group}/zarr.json") is None:
             write_group(location, group)

@@ -1,10 +1,12 @@
 """Fills panels with tiles, and commits them. Every step is safe to repeat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from krein.errors import StoreError
 from krein.execution.driver import run_blocks
-from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
+from krein.matrix.dissimilarity import Block, Dissimilarity
 from krein.matrix.sources import ComputedSource
 from krein.measures.base import Measure
 from krein.measures.objects import Objects
@@ -14,6 +16,9 @@ from krein.storage.commits import Commit
 from krein.storage.location import Location
 from krein.storage.record import Panel, Record
 from krein.storage.segments import NewSegment, StoredAxis
+from krein.storage.symmetry import stays_symmetric
+
+GROUPS = "objects", "panels"
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,8 @@ class Change:
         """About how many pairs and bytes are still to be written."""
         pairs = size = 0
         for panel in self.panels:
-            missing = panel.n_tiles - sum(1 for _ in self.location.keys(f"{panel.array.path}/c"))
+            present = sum(1 for _ in self.location.keys(f"{panel.array.path}/c"))
+            missing = max(0, panel.n_tiles - present)
             pairs += panel.n_pairs * missing // panel.n_tiles
             size += panel.tile_bytes * missing
         for new in self.segments:
@@ -42,15 +48,22 @@ class Change:
 
     def write(self, label: str = "Computing tiles") -> None:
         self._check_room()
-        commits.begin(self.location, "matrix", "objects", "panels")
+        commits.begin(self.location, "matrix", *GROUPS)
         for segment in self.segments:
             segment.write(self.location)
-        fill_panels(self.location, self.panels, self.values, label)
+        for panel in self.panels:
+            panel.array.write_metadata(self.location)
+        fill_tiles(
+            self.location, {panel: panel.tiles() for panel in self.panels}, self.values, label
+        )
 
-    def apply(self, label: str = "Computing tiles") -> bool:
-        """Write and commit. False if another writer committed first."""
+    def apply(self, label: str = "Computing tiles") -> Record | None:
+        """Write and commit. None if another writer committed first."""
         self.write(label)
-        return commits.publish(self.location, "matrix", self.after, self.record.to_json())
+        symmetric = stays_symmetric(self.location, self.record, self.panels)
+        record = replace(self.record, symmetric=symmetric)
+        won = commits.publish(self.location, "matrix", self.after, record.to_json())
+        return record if won else None
 
     def _check_room(self) -> None:
         needed, free = self.remaining()[1], self.location.free_bytes()
@@ -74,46 +87,47 @@ def from_stored_objects(
     return Dissimilarity(ComputedSource(measure, rows, columns, record.layout == "triangle"))
 
 
-@dataclass(frozen=True)
-class _Tile:
-    array: StoredArray
-    index: tuple[int, ...]
-    values: Block
-    listed: bool
-
-
-def fill_panels(
-    location: Location, panels: tuple[Panel, ...], values: Dissimilarity, label: str
+def fill_tiles(
+    location: Location, wanted: dict[Panel, np.ndarray], values: Dissimilarity, label: str
 ) -> None:
-    """Write each tile that is not there and whole."""
-    tiles = []
+    """Write each of the marked tiles that is not there and whole."""
+    panels = list(wanted)
+    listed = [panel.array.listed(location) for panel in panels]
+    # A tile is three numbers until its turn comes, as there may be millions.
+    places = [
+        np.insert(np.argwhere(wanted[panel]), 0, at, axis=1) for at, panel in enumerate(panels)
+    ]
+    tiles = np.concatenate(places)
+
+    def inputs(number: int) -> tuple[object, ...]:
+        at, i, j = tiles[number].tolist()
+        block = values.block(*panels[at].positions((i, j)))
+        return location, panels[at].array, (i, j), bool(listed[at][i, j]), block
+
+    # The values, a padded copy and one for sending.
+    needs = (3 * p.tile_bytes + values.source.scratch_bytes(*p.array.chunks) for p in panels)
+    run_blocks(_ensure_tile, range(len(tiles)), label=label, inputs=inputs, block_bytes=max(needs))
     for panel in panels:
-        panel.array.write_metadata(location)
-        listed = set(location.keys(panel.array.path))
-        for index in panel.tiles():
-            block = values.block(*panel.positions(index))
-            tiles.append(_Tile(panel.array, index, block, panel.array.key(index) in listed))
-    run_blocks(
-        _ensure_tile,
-        tiles,
-        label=label,
-        inputs=lambda tile: (location,),
-        block_bytes=working_bytes([tile.values for tile in tiles]),
-    )
-    for panel in panels:
-        _check_complete(location, panel)
+        _require_listed(location, panel.array, wanted[panel])
         location.sync(panel.array.path)
 
 
-def _ensure_tile(tile: _Tile, location: Location) -> None:
-    if not (tile.listed and tile.array.has_chunk(location, tile.index)):
-        tile.array.write_chunk(location, tile.index, tile.values.read())
+def _ensure_tile(
+    number: int,
+    location: Location,
+    array: StoredArray,
+    index: tuple[int, int],
+    listed: bool,
+    values: Block,
+) -> None:
+    if not (listed and array.has_chunk(location, index)):
+        array.write_chunk(location, index, values.read())
 
 
-def _check_complete(location: Location, panel: Panel) -> None:
-    missing = set(map(panel.array.key, panel.tiles())) - set(location.keys(panel.array.path))
-    if missing:
+def _require_listed(location: Location, array: StoredArray, wanted: np.ndarray) -> None:
+    missing = np.argwhere(wanted & ~array.listed(location))
+    if len(missing):
         raise StoreError(
-            f"{len(missing):,} tiles such as {min(missing)} were written, but are not in "
+            f"{len(missing):,} tiles such as {array.key(missing[0])} were written, but are not in "
             f"{location}. Do all workers see the same storage there? Nothing was committed."
         )

@@ -5,60 +5,81 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError, StoreError
-from krein.matrix.axis import Axis, as_text, locate, quote
+from krein.errors import DamagedStoreError, InputError, StoreError
+from krein.matrix.axis import Axis
 from krein.matrix.construct import object_axis
 from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.probes import PROBE_COUNT, take_probes
 from krein.matrix.sources import ComputedSource
 from krein.measures.base import Measure
-from krein.measures.objects import Objects, object_at
+from krein.measures.custom import Custom
+from krein.measures.objects import concatenate, feature_names
 from krein.storage import commits
 from krein.storage.commits import Commit
 from krein.storage.fill import Change, from_stored_objects
-from krein.storage.location import Location, PathLike, location_of
-from krein.storage.record import Record, spans_of
+from krein.storage.location import PathLike, location_of
+from krein.storage.offers import new_among
+from krein.storage.record import Record, features_fingerprint, spans_of
 from krein.storage.segments import NewSegment, landmark_segment
 from krein.storage.source import StoredSource, source_at
 
-# Eight trailing segments below one of these sizes become one. A row is thus copied at most three
-# times, and few thin panels stay live.
+# Eight trailing segments below one of these sizes become one. A row is thus copied about three
+# times at most, and few thin panels stay live.
 _MERGE_COUNT = 8
-_MERGE_BELOW = (512, 64, 8)
+_MERGE_BELOW = (8, 64, 512)
 
 
-def append_objects(path: PathLike, X: Any, *, ids: Any = None, metric: Any = None) -> Dissimilarity:
+def append_objects(
+    path: PathLike,
+    X: Any,
+    *,
+    ids: Any = None,
+    metric: Any = None,
+    features: list[str] | None = None,
+) -> Dissimilarity:
     """Add objects to a store, under its own measure, and return the grown matrix.
 
     Without `ids` the store's numbering continues. A known id is passed over if its object is the
-    same, and is an error if not. `metric` supplies the function of a custom measure.
+    same, and is an error if not. `metric` supplies the function of a custom measure. `features`
+    name the columns of `X` (a DataFrame brings its own), to be checked against the store's.
     """
     location = location_of(path)
     while True:
-        change = plan_append(location, X, ids, metric)
-        if not change.panels or change.apply():
-            break
-    commit = commits.committed_head(location, "matrix")
-    source = StoredSource(location, Record.from_json(commit.content), change.values.source.measure)
-    return _merge_small_segments(source, commit).matrix()
+        after = commits.committed_head(location, "matrix")
+        try:
+            source = source_at(location, after, metric)
+            change = plan_append(source, after, X, ids, features)
+            if not change.panels:
+                return source.matrix()
+            # Merging comes first, so that nothing can fail once the objects are committed.
+            if merge := _plan_merge(source, after):
+                merge.apply("Merging panels")
+            elif record := change.apply():
+                return StoredSource(location, record, source.measure).matrix()
+        except DamagedStoreError:
+            # What is missing may only have been superseded and pruned meanwhile.
+            if commits.committed_head(location, "matrix") == after:
+                raise
 
 
-def plan_append(location: Location, X: Any, ids: Any, metric: Any) -> Change:
-    after = commits.committed_head(location, "matrix")
-    source = source_at(location, after, metric)
-    measure, record = _measure_of(source), source.record
-    offered = object_axis(measure, X, ids)
-    first = np.zeros(1, np.int64)
-    measure.check_comparable(offered.objects_at(first), source.rows.objects_at(first))
-    fresh, fresh_ids = _unknown(source, offered)
+def plan_append(
+    source: StoredSource, after: Commit, X: Any, ids: Any, features: list[str] | None = None
+) -> Change:
+    location, measure, record = source.location, _measure_of(source), source.record
+    names = features_fingerprint(measure, features or feature_names(X))
+    if names and record.features_fingerprint not in (None, names):
+        raise InputError(
+            f"The columns of these objects differ in name or order from those that {location} was "
+            "written with. Nothing was appended."
+        )
+    fresh = new_among(object_axis(measure, X, ids), source, measure)
     if not fresh.size:
         return Change(location, after, record, [], (), source.matrix())
-    objects = offered.objects_at(fresh)
-    new = NewSegment.of(fresh_ids, offered.named, objects)
-    if _family(new.segment.form) != _family(record.rows[0].form):
-        raise InputError(f"These objects are of another kind than those in {location}.")
-    axis = Axis(len(fresh), fresh_ids, objects)
-    cost = ComputedSource(measure, axis, axis).seconds_per_pair(first)
-    grown = record.with_rows(new.segment, cost)
+    everyone = np.arange(fresh.size)
+    if isinstance(measure, Custom) and len(record.probes) < PROBE_COUNT:
+        record = replace(record, probes=take_probes(measure, _joined(source.rows, fresh)))
+    new = NewSegment.from_axis(fresh, everyone)
+    grown = record.with_rows(new.segment, ComputedSource(measure, fresh, fresh).tiling(everyone))
     return _growth(source, after, grown, new, from_stored_objects(location, grown, measure))
 
 
@@ -76,14 +97,15 @@ def add_landmarks(stored: Dissimilarity, landmarks: np.ndarray) -> Dissimilarity
         if not fresh.size:
             return latest.matrix()
         new = landmark_segment(latest.rows, fresh)
-        grown = latest.record.with_columns(new.segment, latest.seconds_per_pair(fresh))
+        grown = latest.record.with_columns(new.segment, latest.tiling(fresh))
         _growth(latest, after, grown, new, from_stored_objects(location, grown, measure)).apply()
 
 
 def _growth(
     source: StoredSource, after: Commit, grown: Record, new: NewSegment, values: Dissimilarity
 ) -> Change:
-    panels = tuple(panel for panel in grown.panels if panel not in source.record.panels)
+    kept = set(source.record.panels)
+    panels = tuple(panel for panel in grown.panels if panel not in kept)
     return Change(source.location, after, grown, [new], panels, values)
 
 
@@ -96,42 +118,15 @@ def _measure_of(source: StoredSource) -> Measure:
     return source.measure
 
 
-def _family(form: str | None) -> str | None:
-    return form if form in (None, "text") else "numbers"
+def _joined(*axes: Axis) -> Axis:
+    ids = np.concatenate([axis.ids_at(np.arange(axis.size)) for axis in axes])
+    return Axis(
+        len(ids), ids, concatenate([axis.objects_at(np.arange(axis.size)) for axis in axes])
+    )
 
 
-def _unknown(source: StoredSource, offered: Axis) -> tuple[np.ndarray, np.ndarray]:
-    """The positions and ids of the offered objects that the store lacks."""
-    positions = np.arange(offered.size)
-    stored_ids = source.rows.ids_at(np.arange(source.rows.size))
-    if not offered.named:
-        numbers = (int(name) + 1 for name in stored_ids if name.isdecimal() and len(name) < 19)
-        start = max(len(stored_ids), max(numbers, default=0))
-        return positions, as_text(range(start, start + offered.size))
-    ids = offered.ids_at(positions)
-    found = locate(ids, stored_ids)
-    known = positions[found >= 0]
-    changed = _differing(offered.objects_at(known), source.rows.objects_at(found[known]))
-    if changed:
-        raise InputError(
-            f"{source.location} has other objects under the ids {quote(ids[known[changed]])}. "
-            "Nothing was appended."
-        )
-    return positions[found < 0], ids[found < 0]
-
-
-def _differing(first: Objects, second: Objects) -> list[int]:
-    def same(a: Any, b: Any) -> bool:
-        if isinstance(a, str) or isinstance(b, str):
-            return isinstance(a, str) and isinstance(b, str) and a == b
-        return np.array_equal(a, b, equal_nan=True)
-
-    count = first.shape[0]
-    return [at for at in range(count) if not same(object_at(first, at), object_at(second, at))]
-
-
-def _merge_small_segments(source: StoredSource, after: Commit) -> StoredSource:
-    """Copy many thin panels into few. The matrix is the same whether or not this commits."""
+def _plan_merge(source: StoredSource, after: Commit) -> Change | None:
+    """Copy many thin panels into few, if it is time. The matrix stays the same."""
     record = source.record
     sizes = [segment.size for segment in record.rows]
     for limit in _MERGE_BELOW:
@@ -139,10 +134,9 @@ def _merge_small_segments(source: StoredSource, after: Commit) -> StoredSource:
         if len(sizes) - kept >= _MERGE_COUNT:
             break
     else:
-        return source
+        return None
     new = NewSegment.from_axis(source.rows, np.arange(spans_of(record.rows)[kept][0], sum(sizes)))
-    named = all(segment.named for segment in record.rows[kept:])
-    merged = record.with_first_segments(kept).with_rows(replace(new.segment, named=named), 0.0)
-    if not _growth(source, after, merged, new, source.matrix()).apply("Merging panels"):
-        return source
-    return StoredSource(source.location, merged, source.measure)
+    segment = replace(new.segment, named=all(part.named for part in record.rows[kept:]))
+    stored = source.matrix()
+    merged = record.with_first_segments(kept).with_rows(segment, source.tiling(stored.columns))
+    return _growth(source, after, merged, new, stored)

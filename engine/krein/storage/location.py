@@ -1,13 +1,16 @@
 """Bytes by key, in a local folder or under an S3 prefix."""
 
+import errno
 import os
 import shutil
+import tempfile
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -16,6 +19,9 @@ import numpy as np
 from krein.errors import InputError, StoreError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
+_TRIAL_BYTES = 2**22
 
 
 class Location(ABC):
@@ -44,8 +50,15 @@ class Location(ABC):
     def sync(self, prefix: str) -> None:  # noqa: B027
         """Make all writes under a folder survive a loss of power."""
 
+    def delete_partial_files(self) -> None:  # noqa: B027
+        """Remove what killed writers left of the files that they were writing."""
+
     def free_bytes(self) -> float:
         return np.inf
+
+    def seconds_per_byte(self) -> float:
+        """How fast one thread writes here; 0 where a trial would leave a trace."""
+        return 0.0
 
     @contextmanager
     def _explaining(self, action: str, also: type[Exception] = OSError) -> Iterator[None]:
@@ -99,7 +112,7 @@ class Folder(Location):
     def create(self, key: str, content: bytes) -> bool:
         with self._staged(key, (content,)) as staged:
             try:
-                os.link(staged, self.root / key)  # unlike a rename, fails if the name is taken
+                _move_if_absent(staged, self.root / key)
             except FileExistsError:
                 return False
         return True
@@ -111,19 +124,18 @@ class Folder(Location):
             staged.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with staged.open("wb") as file:
-                    file.writelines(parts)
-                    file.flush()
-                    os.fsync(file.fileno())
+                    _write_durably(file, parts)
                 yield staged
             finally:
                 staged.unlink(missing_ok=True)
 
     def keys(self, prefix: str) -> Iterator[str]:
-        for folder, _, names in os.walk(self.root / prefix):
-            base = Path(folder).relative_to(self.root).as_posix()
-            for name in names:
-                if not name.endswith(".partial"):
-                    yield name if base == "." else f"{base}/{name}"
+        with self._explaining("list"):
+            for folder, _, names in os.walk(self.root / prefix, onerror=_raise_unless_absent):
+                base = Path(folder).relative_to(self.root).as_posix()
+                for name in names:
+                    if not name.endswith(".partial"):
+                        yield name if base == "." else f"{base}/{name}"
 
     def delete(self, prefix: str) -> None:
         with self._explaining(f"delete {prefix} in"), suppress(FileNotFoundError):
@@ -143,9 +155,48 @@ class Folder(Location):
                 finally:
                     os.close(descriptor)
 
+    def delete_partial_files(self) -> None:
+        with self._explaining("delete partial files in"):
+            for path in self.root.rglob("*.partial"):
+                path.unlink(missing_ok=True)
+
     def free_bytes(self) -> float:
-        existing = next(path for path in (self.root, *self.root.parents) if path.exists())
-        return shutil.disk_usage(existing).free
+        return shutil.disk_usage(self._nearest_folder()).free
+
+    def seconds_per_byte(self) -> float:
+        content, times = np.random.default_rng(0).bytes(_TRIAL_BYTES), []
+        with suppress(OSError), tempfile.TemporaryFile(dir=self._nearest_folder()) as file:
+            for _ in range(5):
+                started = time.perf_counter()
+                _write_durably(file, (content,))
+                times.append(time.perf_counter() - started)
+        return float(np.median(times or [0])) / _TRIAL_BYTES
+
+    def _nearest_folder(self) -> Path:
+        return next(path for path in (self.root, *self.root.parents) if path.is_dir())
+
+
+def _write_durably(file: IO[bytes], parts: tuple[Any, ...]) -> None:
+    file.writelines(parts)
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _move_if_absent(staged: Path, target: Path) -> None:
+    try:
+        os.link(staged, target)  # unlike a rename, fails if the name is taken
+    except OSError as error:
+        if error.errno not in _NO_HARD_LINKS:
+            raise
+        # As exclusive, but for an instant the file is empty, which a reader reports as damage.
+        target.touch(exist_ok=False)
+        staged.replace(target)
+
+
+def _raise_unless_absent(error: OSError) -> None:
+    """A folder that cannot be listed must not pass for empty: it may hold the latest commit."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
 
 
 class Bucket(Location):
@@ -202,4 +253,6 @@ def _s3_client(url: str, settings: frozenset[tuple[str, str]]) -> Any:
     """One client for each URL and state of the environment, from which it reads its settings."""
     from obstore.store import S3Store
 
-    return S3Store.from_url(url)
+    # Whoever names an http:// endpoint means it, as with the AWS command line.
+    plain = any("ENDPOINT" in name and value.startswith("http://") for name, value in settings)
+    return S3Store.from_url(url, client_options={"allow_http": True} if plain else None)

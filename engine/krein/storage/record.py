@@ -6,7 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from krein.matrix.probes import Probes
-from krein.matrix.tiling import tile_shape
+from krein.matrix.tiling import Tiling
+from krein.measures.base import Measure
 from krein.storage.arrays import StoredArray, fingerprint
 from krein.storage.segments import Segment
 
@@ -27,8 +28,10 @@ class Panel:
         array = StoredArray.from_json(fields["array"])
         return cls(array, tuple(fields["rows"]), tuple(fields["columns"]), fields["triangle"])
 
-    def tiles(self) -> list[tuple[int, ...]]:
-        return [(i, j) for i, j in self.array.indices() if j <= i or not self.triangle]
+    def tiles(self) -> np.ndarray:
+        """Mark the chunks of the array that the panel has."""
+        down, across = self.array.grid
+        return np.tri(down, across, 0 if self.triangle else across, dtype=bool)
 
     def positions(self, tile: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """The rows and stored columns of the matrix that a tile holds."""
@@ -66,6 +69,8 @@ class Record:
     rows: tuple[Segment, ...]
     columns: tuple[Segment, ...]
     panels: tuple[Panel, ...] = ()
+    # Of the names of the values in a vector, if the objects came with them.
+    features_fingerprint: str | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Record":
@@ -100,7 +105,7 @@ class Record:
         segments = {segment.path for segment in (*self.rows, *self.columns)}
         return segments | {panel.array.path for panel in self.panels}
 
-    def with_rows(self, segment: Segment, seconds_per_pair: float) -> "Record":
+    def with_rows(self, segment: Segment, tiling: Tiling) -> "Record":
         """This record with more objects, and panels for their pairs."""
         grown = replace(self, rows=(*self.rows, segment))
         old, new = (0, _size(self.rows)), (_size(self.rows), _size(grown.rows))
@@ -110,13 +115,13 @@ class Record:
             areas = [(new, (0, new[1])), (old, new)]
         else:
             areas = [(new, (0, self.shape[1]))]
-        return grown._with_panels(areas, seconds_per_pair)
+        return grown._with_panels(areas, tiling)
 
-    def with_columns(self, segment: Segment, seconds_per_pair: float) -> "Record":
+    def with_columns(self, segment: Segment, tiling: Tiling) -> "Record":
         """This record with more landmarks. A panel never spans the rows of two segments."""
         grown = replace(self, columns=(*self.columns, segment))
         new = _size(self.columns), _size(grown.columns)
-        return grown._with_panels([(rows, new) for rows in spans_of(self.rows)], seconds_per_pair)
+        return grown._with_panels([(rows, new) for rows in spans_of(self.rows)], tiling)
 
     def with_first_segments(self, count: int) -> "Record":
         """This record without the later objects and their panels."""
@@ -128,13 +133,13 @@ class Record:
         )
         return replace(self, rows=rows, panels=panels)
 
-    def _with_panels(self, areas: list[tuple[Span, Span]], seconds_per_pair: float) -> "Record":
+    def _with_panels(self, areas: list[tuple[Span, Span]], tiling: Tiling) -> "Record":
         panels = list(self.panels)
         for rows, columns in areas:
             shape = rows[1] - rows[0], columns[1] - columns[0]
             if not all(shape):
                 continue
-            tile = tile_shape(*shape, seconds_per_pair)
+            tile = tiling(*shape)
             triangle = self.layout == "triangle" and rows == columns
             down = _overlapping(self.rows, rows)
             across = _overlapping(self.rows if self.full else self.columns, columns)
@@ -142,6 +147,11 @@ class Record:
             array = StoredArray(f"panels/{name}", shape, tile, self.dtype)
             panels.append(Panel(array, rows, columns, triangle))
         return replace(self, panels=tuple(panels))
+
+
+def features_fingerprint(measure: Measure | None, names: list[str] | None) -> str | None:
+    """None unless the measure pairs values up by their position, and they have names."""
+    return fingerprint(names) if names and measure and measure.takes_vectors else None
 
 
 def spans_of(segments: tuple[Segment, ...]) -> list[Span]:

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from krein.matrix.axis import Axis, compact
-from krein.matrix.tiling import group_by
+from krein.matrix.tiling import group_by, portable
 from krein.measures.objects import (
     Objects,
     Ragged,
@@ -90,6 +89,14 @@ def landmark_segment(rows: Axis, positions: np.ndarray) -> NewSegment:
     return NewSegment.from_axis(rows, positions, positions=positions.astype(np.int64))
 
 
+def can_join(first: Objects, second: Objects) -> bool:
+    """Whether one segment could hold the objects of both batches."""
+    try:
+        return _taken_apart(concatenate([first[:1], second[:1]]))[0] is not None
+    except (ValueError, TypeError):
+        return False
+
+
 def _taken_apart(objects: Objects) -> tuple[str | None, dict[str, np.ndarray]]:
     if isinstance(objects, Ragged):
         return "ragged", {"values": objects.values, "offsets": objects.offsets}
@@ -132,11 +139,11 @@ class StoredAxis(Axis):
         return self._gather(positions, lambda part, at: part.objects_at(self._location, at))
 
     def for_worker(self, positions: np.ndarray) -> tuple[Axis, np.ndarray]:
-        return self._bare, positions
-
-    @cached_property
-    def _bare(self) -> "StoredAxis":
-        return StoredAxis(self._location, self._segments)
+        """Only the descriptions of the segments that hold these objects."""
+        ends = [positions.min(), positions.max()] if len(positions) else [0, 0]
+        first, last = np.searchsorted(self._starts, ends, side="right") - 1
+        part = StoredAxis(self._location, self._segments[first : last + 1])
+        return part, portable(positions - self._starts[first])
 
     def _gather(self, positions: np.ndarray, take: Callable[[Segment, np.ndarray], Any]) -> Any:
         groups = group_by(np.searchsorted(self._starts, positions, side="right") - 1)

@@ -1,18 +1,22 @@
 """Checks, repairs and prunes a matrix store."""
 
-import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from krein.errors import DamagedStoreError
 from krein.execution.driver import run_blocks
 from krein.storage import commits
-from krein.storage.arrays import StoredArray
-from krein.storage.fill import fill_panels, from_stored_objects
+from krein.storage.arrays import StoredArray, describes, group_metadata
+from krein.storage.fill import GROUPS, fill_tiles, from_stored_objects
 from krein.storage.location import Location, PathLike, location_of
 from krein.storage.record import Record
 from krein.storage.source import source_at
 
-_Chunk = tuple[StoredArray, tuple[int, ...]]
+# For each array, marks on some of its chunks.
+_Marks = dict[StoredArray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -35,76 +39,91 @@ def verify_store(path: PathLike, *, repair: bool = False, metric: Any = None) ->
     stored objects to be whole; if they are not, `write_matrix` restores them from the originals.
     """
     location = location_of(path)
-    source = source_at(location, commits.committed_head(location, "matrix"), metric)
-    record = source.record
+    commit = commits.committed_head(location, "matrix")
+    record = Record.from_json(commit.content)
+    n_tiles = sum(panel.n_tiles for panel in record.panels)
+    tiles = {panel.array: panel.tiles() for panel in record.panels}
     arrays = [array for part in (*record.rows, *record.columns) for array in part.arrays.values()]
-    tiles = [(panel.array, index) for panel in record.panels for index in panel.tiles()]
-    objects = [(array, index) for array in arrays for index in array.indices()]
-    bad_tiles, bad_objects = (
-        _damaged(location, tiles, "tiles"),
-        _damaged(location, objects, "objects"),
-    )
-    arrays += [panel.array for panel in record.panels]
-    undescribed = [array for array in arrays if not _is_described(location, array)]
-    descriptions = [f"{array.path}/zarr.json" for array in undescribed]
+    objects = {array: np.ones(array.grid, bool) for array in arrays}
+    bad_tiles = _damaged(location, tiles, "Checking tiles")
+    bad_objects = _keys(_damaged(location, objects, "Checking objects"))
+    descriptions = _descriptions(record, [*tiles, *objects])
+    undescribed = [key for key, text in descriptions.items() if not describes(location, key, text)]
     if not repair:
-        return Verification(len(tiles), bad_tiles + bad_objects + descriptions, [])
-    for array in undescribed:
-        array.write_metadata(location)
-    if bad_objects or source.measure is None or not source.rows.has_objects:
-        return Verification(len(tiles), bad_tiles + bad_objects, descriptions)
-    paths = {key.partition("/c/")[0] for key in bad_tiles}
-    panels = tuple(panel for panel in record.panels if panel.array.path in paths)
-    fill_panels(
-        location, panels, from_stored_objects(location, record, source.measure), "Repairing"
-    )
-    return Verification(len(tiles), [], bad_tiles + descriptions)
+        return Verification(n_tiles, _keys(bad_tiles) + bad_objects + undescribed, [])
+    for key in undescribed:
+        location.write(key, descriptions[key])
+    wanted = {panel: bad_tiles[panel.array] for panel in record.panels if panel.array in bad_tiles}
+    if wanted and not bad_objects:
+        source = source_at(location, commit, metric)
+        if source.measure is not None and source.rows.has_objects:
+            values = from_stored_objects(location, record, source.measure)
+            fill_tiles(location, wanted, values, "Repairing")
+            return Verification(n_tiles, [], _keys(bad_tiles) + undescribed)
+    return Verification(n_tiles, _keys(bad_tiles) + bad_objects, undescribed)
 
 
-def prune_store(path: PathLike) -> list[str]:
+def prune_store(path: PathLike, *, unfinished: bool = False) -> list[str]:
     """Delete the panels and objects that later commits superseded, and return their paths.
 
     A reader that opened an earlier commit then gets an error. Work that has never been committed
-    stays, as a writer may be busy with it.
+    stays, as a writer may be busy with it, unless `unfinished` says that none is.
     """
     location = location_of(path)
     latest = commits.committed_head(location, "matrix")
-    superseded: set[str] = set()
-    for number in commits.commit_numbers(location):
-        if number < latest.number:
-            earlier = commits.read_commit(location, "matrix", number)
-            superseded |= Record.from_json(earlier.content).paths()
-    superseded -= Record.from_json(latest.content).paths()
-    present = {"/".join(key.split("/")[:2]) for key in location.keys("")}
-    for folder in (doomed := sorted(superseded & present)):
+    keys = (key.split("/") for group in GROUPS for key in location.keys(group))
+    doomed = {"/".join(parts[:2]) for parts in keys if len(parts) > 2}
+    doomed -= Record.from_json(latest.content).paths()
+    if unfinished:
+        location.delete_partial_files()
+    else:
+        doomed &= _once_committed(location, before=latest.number)
+    for folder in doomed:
         location.delete(folder)
-    return doomed
+    return sorted(doomed)
 
 
-def _damaged(location: Location, chunks: list[_Chunk], what: str) -> list[str]:
-    keys: list[str] = []
-    label = f"Checking {what}"
+def _once_committed(location: Location, before: int) -> set[str]:
+    paths: set[str] = set()
+    for number in commits.commit_numbers(location):
+        with suppress(DamagedStoreError):  # nothing depends on an earlier record
+            if number < before:
+                earlier = commits.read_commit(location, "matrix", number)
+                paths |= Record.from_json(earlier.content).paths()
+    return paths
+
+
+def _damaged(location: Location, wanted: _Marks, label: str) -> _Marks:
+    """Those of the marked chunks that are not whole, for the arrays that have any."""
+    chunks = [(array, tuple(at)) for array in wanted for at in np.argwhere(wanted[array]).tolist()]
+    damaged: _Marks = {}
+
+    def note(chunk: tuple[StoredArray, tuple[int, ...]], whole: bool) -> None:
+        if not whole:
+            array, index = chunk
+            damaged.setdefault(array, np.zeros(array.grid, bool))[index] = True
+
+    largest = 8 * max(int(np.prod(array.chunks)) for array in wanted)
     run_blocks(
-        _keys_if_damaged,
-        chunks,
-        lambda chunk, found: keys.extend(found),
-        label=label,
-        inputs=lambda chunk: (location,),
+        _is_whole, chunks, note, label=label, inputs=lambda _: (location,), block_bytes=largest
     )
-    return keys
+    return damaged
 
 
-def _keys_if_damaged(chunk: _Chunk, location: Location) -> list[str]:
+def _is_whole(chunk: tuple[StoredArray, tuple[int, ...]], location: Location) -> bool:
     array, index = chunk
-    return [] if array.has_chunk(location, index) else [array.key(index)]
+    return array.has_chunk(location, index)
 
 
-def _is_described(location: Location, array: StoredArray) -> bool:
-    """Krein reads by the commit record; other tools rely on the array's own description."""
-    stored, expected = location.read(f"{array.path}/zarr.json"), json.loads(array.metadata())
-    essentials = ("shape", "data_type", "chunk_grid", "chunk_key_encoding", "codecs")
-    try:
-        found = json.loads(b"" if stored is None else stored.tobytes())
-        return all(found[name] == expected[name] for name in essentials)
-    except (ValueError, KeyError, TypeError):
-        return False
+def _keys(marks: _Marks) -> list[str]:
+    return [array.key(at) for array in marks for at in np.argwhere(marks[array]).tolist()]
+
+
+def _descriptions(record: Record, arrays: list[StoredArray]) -> dict[str, bytes]:
+    """Each `zarr.json`. Krein reads by the commit record, but other tools rely on these."""
+    groups = "commits", *GROUPS, *(part.path for part in (*record.rows, *record.columns))
+    return {
+        "zarr.json": commits.root_metadata("matrix"),
+        **{f"{group}/zarr.json": group_metadata({}) for group in groups},
+        **{f"{array.path}/zarr.json": array.metadata() for array in arrays},
+    }

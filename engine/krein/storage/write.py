@@ -11,12 +11,13 @@ from krein.matrix.axis import Axis, locate
 from krein.matrix.construct import pairwise
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.probes import probes_agree, take_probes
-from krein.measures.base import spell
+from krein.matrix.sources import ComputedSource
+from krein.measures.base import Measure, spell
 from krein.storage import commits
 from krein.storage.arrays import fingerprint
 from krein.storage.fill import Change, from_stored_objects
 from krein.storage.location import Location, PathLike, location_of
-from krein.storage.record import Record, spans_of
+from krein.storage.record import Record, features_fingerprint, spans_of
 from krein.storage.segments import NewSegment, landmark_segment
 from krein.storage.source import StoredSource
 
@@ -34,9 +35,11 @@ def write_matrix(matrix: Any, path: PathLike, *, overwrite: bool = False) -> Dis
         change = plan_write(matrix, location, overwrite)
         if change.after is not None and Record.from_json(change.after.content) == change.record:
             change.write("Checking tiles")
-        elif not change.apply():
-            continue  # see what the other writer has made of it
-        return StoredSource(location, change.record, matrix.source.measure).matrix()
+            record: Record | None = change.record
+        else:
+            record = change.apply()
+        if record is not None:  # if not, see what the other writer has made of it
+            return StoredSource(location, record, _own_measure(matrix)).matrix()
 
 
 def plan_write(matrix: Dissimilarity, location: Location, overwrite: bool) -> Change:
@@ -53,7 +56,7 @@ def plan_write(matrix: Dissimilarity, location: Location, overwrite: bool) -> Ch
             )
         record = None
     record = record or content.new_record()
-    values, measure = matrix, matrix.source.measure
+    values, measure = matrix, content.measure
     if matrix.computed and measure is not None and record.rows[0].form is not None:
         values = from_stored_objects(location, record, measure, content.objects)
     return Change(location, after, record, content.segments(record), record.panels, values)
@@ -68,6 +71,12 @@ def content_fingerprint(matrix: Dissimilarity) -> str:
     return _Content(matrix).new_record().identity
 
 
+def _own_measure(matrix: Dissimilarity) -> Measure | None:
+    """The measure, where the values are what it gives. Any other source may have altered them."""
+    source = matrix.source
+    return source.measure if isinstance(source, ComputedSource | StoredSource) else None
+
+
 class _Content:
     """A matrix to be stored, cut into whatever segments a record asks for."""
 
@@ -78,32 +87,33 @@ class _Content:
         ):
             raise InputError("A stored matrix cannot have the same row or column twice.")
         self.matrix = matrix
+        self.measure = _own_measure(matrix)
         self.landmarks = locate(matrix.columns, matrix.rows)
         self.objects = source.rows.objects_at(matrix.rows) if source.rows.has_objects else None
         self._made: dict[tuple[bool, int, int], NewSegment] = {}
         layout = self._layout()
-        given = source.measure is None or self.objects is None
+        given = self.measure is None or self.objects is None
         self.blank = Record(
             layout=layout,
             symmetric=layout != "rectangle" and source.symmetric,
             dtype=matrix.dtype.name,
-            measure=None if source.measure is None else source.measure.describe(),
+            measure=None if self.measure is None else self.measure.describe(),
             probes=[],
             values_fingerprint=_values_fingerprint(matrix) if given else None,
             rows=(),
             columns=(),
+            features_fingerprint=features_fingerprint(self.measure, source.feature_names),
         )
         self.axis = Axis(len(matrix), matrix.ids, self.objects)
         self.axis.named = source.rows.named
 
     def new_record(self) -> Record:
         n_rows, n_columns = self.matrix.shape
-        source = self.matrix.source
-        record = replace(self.blank, probes=take_probes(source.measure, self.axis))
+        record = replace(self.blank, probes=take_probes(self.measure, self.axis))
         if not record.full:
             record = replace(record, columns=(self._segment(False, 0, n_columns).segment,))
-        cost = source.seconds_per_pair(self.matrix.columns)
-        return record.with_rows(self._segment(True, 0, n_rows).segment, cost)
+        tiling = self.matrix.source.tiling(self.matrix.columns)
+        return record.with_rows(self._segment(True, 0, n_rows).segment, tiling)
 
     def segments(self, record: Record) -> list[NewSegment]:
         rows = [self._segment(True, *span) for span in spans_of(record.rows)]
@@ -122,7 +132,7 @@ class _Content:
             return "of other objects or ids"
         if record.values_fingerprint != blank.values_fingerprint:
             return "with other values"
-        if not probes_agree(self.matrix.source.measure, record.probes, self.axis):
+        if not probes_agree(self.measure, record.probes, self.axis):
             return f"under another function named {spell(record.measure)}"
         return None
 

@@ -38,6 +38,9 @@ def verify(
     store: Annotated[str, Argument(metavar="STORE", help="A matrix store: a folder or s3:// URL.")],
     repair: Annotated[bool, Option("--repair", help="Recompute the bad tiles.")] = False,
     prune: Annotated[bool, Option("--prune", help="If whole, delete superseded panels.")] = False,
+    prune_unfinished: Annotated[
+        bool, Option("--prune-unfinished", help="Also uncommitted work. Stop all writers first.")
+    ] = False,
 ) -> Outcome:
     """Check every tile of a store. Exits with 1 if damage remains.
 
@@ -46,14 +49,16 @@ def verify(
     from krein.storage.upkeep import prune_store, verify_store
 
     found = verify_store(store, repair=repair)
-    facts = {**asdict(found), "pruned": prune_store(store) if prune and found.ok else []}
+    pruning = found.ok and (prune or prune_unfinished)
+    pruned = prune_store(store, unfinished=prune_unfinished) if pruning else []
+    facts = {**asdict(found), "pruned": pruned}
     lines = [
         f"{state} {key}" for state in ("repaired", "damaged", "pruned") for key in facts[state]
     ]
     lines.append(f"{found.n_tiles:,} tiles checked; {len(found.damaged):,} files damaged.")
     if not found.ok:
         lines.append(
-            "The store cannot recompute them by itself. Run `krein matrix` on its input again."
+            "The store cannot recompute them by itself. Run `krein matrix` on all its objects."
             if repair
             else "Recompute them with --repair."
         )

@@ -1,0 +1,97 @@
+"""Sorts the objects that are offered to a store into new, known and unfit ones."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.execution.memory import block_budget
+from krein.matrix.axis import Axis, as_text, locate, quote
+from krein.matrix.tiling import runs
+from krein.measures.base import Measure
+from krein.measures.objects import (
+    Objects,
+    concatenate,
+    is_numeric,
+    is_sparse,
+    object_at,
+    values_per_object,
+)
+from krein.storage.segments import can_join
+from krein.storage.source import StoredSource
+
+
+class ChangedObjectsError(InputError):
+    """Ids that a store knows, offered with other objects."""
+
+
+def new_among(offered: Axis, source: StoredSource, measure: Measure) -> Axis:
+    """The offered objects that the store lacks, with their ids. Refuses any that do not fit it."""
+    first = np.zeros(1, np.int64)
+    examples = offered.objects_at(first), source.rows.objects_at(first)
+    measure.check_comparable(*examples)
+    if not can_join(*examples):
+        raise InputError(f"These objects are of another kind than those in {source.location}.")
+    positions, ids = _unknown(source, offered)
+    new = Axis(len(positions), ids, offered.objects_at(positions))
+    new.named = offered.named
+    if new.size and measure.may_clash(offered.objects_at(positions)):
+        _check_together(measure, source.rows, new)
+    return new
+
+
+def _unknown(source: StoredSource, offered: Axis) -> tuple[np.ndarray, np.ndarray]:
+    positions = np.arange(offered.size)
+    stored_ids = source.rows.ids_at(np.arange(source.rows.size))
+    if not offered.named:
+        numbers = (int(name) + 1 for name in stored_ids if name.isdecimal() and len(name) < 19)
+        start = max(len(stored_ids), max(numbers, default=0))
+        return positions, as_text(range(start, start + offered.size))
+    ids = offered.ids_at(positions)
+    found = locate(ids, stored_ids)
+    changed: list[str] = []
+    known = positions[found >= 0]
+    # In the store's order, so that each of its chunks is read once.
+    for some in _in_batches(offered, known[np.argsort(found[known])]):
+        same = _same(offered.objects_at(some), source.rows.objects_at(found[some]))
+        changed += ids[some[~same]].tolist()
+    if changed:
+        raise ChangedObjectsError(
+            f"{source.location} has other objects under the ids {quote(changed)}. "
+            "Nothing was appended."
+        )
+    return positions[found < 0], ids[found < 0]
+
+
+def _check_together(measure: Measure, stored: Axis, new: Axis) -> None:
+    everyone = np.arange(new.size)
+    for some in _in_batches(stored, np.arange(stored.size)):
+        ids = np.concatenate([stored.ids_at(some), new.ids_at(everyone)])
+        objects = concatenate([stored.objects_at(some), new.objects_at(everyone)])
+        measure.prepare(objects, ids.__getitem__)
+
+
+def _in_batches(axis: Axis, positions: np.ndarray) -> Iterator[np.ndarray]:
+    if len(positions):
+        each = int(8 * values_per_object(axis.objects_at(positions[:64])))
+        step = max(1, block_budget(each * len(positions)) // each)
+        yield from (positions[run] for run in runs(len(positions), step))
+
+
+def _same(first: Objects, second: Objects) -> np.ndarray:
+    """Mark the positions at which two batches hold equal objects."""
+    count, alike = first.shape[0], first.shape == second.shape
+    if alike and is_sparse(first) and is_sparse(second):
+        same = (first != second).count_nonzero(axis=1) == 0
+    elif alike and is_numeric(first) and is_numeric(second):
+        same = (first == second).reshape(count, -1).all(axis=1)
+    else:
+        same = np.zeros(count, bool)
+    for at in np.flatnonzero(~same).tolist():
+        same[at] = _equal(object_at(first, at), object_at(second, at))
+    return same
+
+
+def _equal(a: Any, b: Any) -> bool:
+    return a == b if isinstance(a, str) else np.array_equal(a, b, equal_nan=True)

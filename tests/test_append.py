@@ -1,0 +1,198 @@
+"""Growing a store by objects and by landmarks."""
+
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+import krein
+from krein import InputError, StoreError
+from krein.storage import commits
+from krein.storage.fill import Change
+from krein.storage.grow import add_landmarks
+from stores import (
+    LAYOUTS,
+    Counting,
+    cityblock,
+    contents,
+    in_layout,
+    points,
+    record_of,
+    small_tiles,
+)
+from support import assert_within_contract
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@settings(max_examples=4)
+@given(sizes=st.lists(st.sampled_from([1, 2, 7, 9, 20]), min_size=9, max_size=12))
+def test_any_appends_equal_one_write(tmp_path_factory, layout, sizes):
+    path, X = tmp_path_factory.mktemp("store"), points(3 + sum(sizes))
+    matrix, metric, expected = in_layout(layout, X[:3])
+    with small_tiles():
+        krein.write_matrix(matrix, path)
+        for batch in np.split(X[3:], np.cumsum(sizes)[:-1]):
+            stored = krein.append_objects(path, batch, metric=metric)
+    assert krein.prune_store(path)
+    assert krein.verify_store(path).ok
+    assert np.array_equal(stored, expected(X))
+    assert stored.ids.tolist() == list(map(str, range(len(X))))
+    krein.write_matrix(in_layout(layout, X)[0], path)  # recognised as the same matrix
+
+
+@pytest.mark.parametrize(("declared", "directions"), [({"symmetric": True}, 1), ({}, 2)])
+def test_ten_appended_to_a_hundred_compute_only_the_new_pairs(tmp_path, declared, directions):
+    X, measure = points(110), Counting()
+    krein.write_matrix(krein.pairwise(X[:100], metric=Counting(), **declared), tmp_path)
+    stored = krein.append_objects(tmp_path, X[100:], metric=measure)
+    checks = {(max(i, j), min(i, j)) for i, j, _ in record_of(tmp_path).probes}
+    assert measure.pairs() - checks == {(i, j) for i in range(100, 110) for j in range(i)}
+    assert 0 <= len(measure.calls) - 1045 * directions <= len(checks) + 10
+    assert np.array_equal(stored, cityblock(X))
+
+
+def test_a_landmark_store_grows_both_ways_computing_nothing_twice(tmp_path):
+    X, measure = points(60), Counting()
+    stored = krein.write_matrix(krein.pairwise(X[:30], metric=measure)[:, [4, 1]], tmp_path)
+    measure.calls.clear()
+    for start in range(30, 60, 3):
+        stored = krein.append_objects(tmp_path, X[start : start + 3], metric=measure)
+        if start == 39:
+            stored = add_landmarks(stored, np.array([1, 33]))
+    checks = {(i, j) for i, j, _ in record_of(tmp_path).probes}
+    wanted = {(i, j) for i in range(60) for j in (4, 1, 33) if i >= 30 or j == 33}
+    assert sorted(call for call in measure.calls if call not in checks) == sorted(wanted - checks)
+    assert np.array_equal(stored, cityblock(X)[:, [4, 1, 33]])
+    assert stored.column_ids.tolist() == ["4", "1", "33"]
+
+
+def test_many_appends_leave_few_panels_and_copy_each_row_seldom(tmp_path):
+    X = points(131)
+    krein.write_matrix(krein.pairwise(X[:1], metric="cityblock"), tmp_path)
+    for row in X[1:]:
+        stored = krein.append_objects(tmp_path, [row])
+    assert np.array_equal(stored, cityblock(X))
+    assert [segment.size for segment in record_of(tmp_path).rows] == [64, 64, 1, 1, 1]
+    written = sum(file.stat().st_size for file in tmp_path.glob("panels/*/c/*/*"))
+    assert written < 3 * 4 * 131**2
+
+
+rng = np.random.default_rng(0)
+KINDS = {
+    "levenshtein": ["".join(rng.choice(list("abé"), size)) for size in rng.integers(0, 9, 20)],
+    "dtw": [rng.normal(size=(size, 2)) for size in (4, 4, *rng.integers(3, 9, 18))],
+    "hausdorff": [rng.normal(size=(size, 3)) for size in rng.integers(1, 9, 20)],
+    "cosine": sparse.csr_array(rng.poisson(0.2, (20, 60))),
+}
+
+
+@pytest.mark.parametrize("metric", KINDS)
+def test_each_kind_of_object_is_appended_merged_and_recognised(tmp_path, metric):
+    X, ids = KINDS[metric], list("abcdefghijklmnopqrst")
+    krein.write_matrix(krein.pairwise(X[:2], metric=metric, ids=ids[:2]), tmp_path)
+    for stop in range(4, 21, 2):
+        stored = krein.append_objects(tmp_path, X[:stop], ids=ids[:stop])
+    assert_within_contract(np.asarray(stored), np.asarray(krein.pairwise(X, metric=metric)))
+    with pytest.raises(InputError, match="other objects under the ids 'a', 'b'"):
+        krein.append_objects(tmp_path, X[2:5], ids=["a", "b", "new"])
+
+
+def test_dense_and_sparse_vectors_mix(tmp_path):
+    X = points(12)
+    krein.write_matrix(krein.pairwise(X[:2].astype(np.uint8), metric="cityblock"), tmp_path)
+    for stop in range(3, 13):
+        form = sparse.csr_array if stop % 2 else np.asarray
+        stored = krein.append_objects(tmp_path, form(X[:stop]), ids=range(stop))
+    assert np.array_equal(stored, cityblock(X))
+
+
+def test_known_objects_change_nothing_and_numbering_continues(tmp_path):
+    X = points(4)
+    krein.write_matrix(krein.pairwise(X[:3], ids=["a", "17", "b"]), tmp_path)
+    before = contents(tmp_path)
+    assert len(krein.append_objects(tmp_path, X[[2, 0]], ids=["b", "a"])) == 3
+    assert contents(tmp_path) == before
+    assert krein.append_objects(tmp_path, X[3:]).ids[-1] == "18"
+
+
+@pytest.mark.parametrize(
+    ("metric", "stored", "offered", "message"),
+    [
+        ("braycurtis", [[1, 2], [0, 0]], [[0, 0]], "all zeros: '1', 'new'"),
+        ("dice", [[1, 2], [0, 0]], [[0, 0]], "all zeros: '1', 'new'"),
+        ("braycurtis", [[1, 2], [3, 1]], [[-3, -1]], "its negative: '1', 'new'"),
+        ("cosine", [[1, 2], [3, 1]], [[0, 0]], "zeros: 'new'"),
+        ("euclidean", [[1, 2], [3, 1]], [[0, np.nan]], "'new' contains NaN"),
+        ("euclidean", [[1, 2], [3, 1]], [[0, 1, 2]], "3 values cannot be compared"),
+        (lambda a, b: 0, [[1, 2], [3, 1]], ["text"], "another kind"),
+        (lambda a, b: 0, np.ones((2, 3, 4)), np.ones((1, 3, 5)), "another kind"),
+    ],
+)
+def test_unfit_objects_leave_the_store_as_it_was(tmp_path, metric, stored, offered, message):
+    krein.write_matrix(krein.pairwise(stored, metric=metric), tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=message):
+        krein.append_objects(tmp_path, offered, ids=["new"], metric=metric)
+    assert contents(tmp_path) == before
+
+
+def test_columns_in_another_order_are_refused(tmp_path):
+    table = pd.DataFrame(points(3), columns=list("wxyz"))
+    matrix = krein.pairwise(table)
+    matrix.source.feature_names = list(table)
+    krein.write_matrix(matrix, tmp_path)
+    with pytest.raises(InputError, match="differ in name or order"):
+        krein.append_objects(tmp_path, table[list("xwyz")])
+    assert len(krein.append_objects(tmp_path, table)) == 6
+
+
+def test_given_values_cannot_be_appended_to(tmp_path):
+    krein.write_matrix(cityblock(points(3)), tmp_path)
+    with pytest.raises(StoreError, match="not the objects"):
+        krein.append_objects(tmp_path, points(1))
+
+
+def rival_before(owner, name, rival):
+    """Let another writer in, just before the first call of a function."""
+    real, waiting = getattr(owner, name), [rival]
+
+    def interrupted(*arguments):
+        while waiting:
+            waiting.pop()()
+        return real(*arguments)
+
+    return mock.patch.object(owner, name, interrupted)
+
+
+def test_the_loser_of_a_race_appends_after_the_winner(tmp_path):
+    X = points(9)
+    krein.write_matrix(krein.pairwise(X[:3], metric="cityblock"), tmp_path)
+    with rival_before(commits, "publish", lambda: krein.append_objects(tmp_path, X[3:6])):
+        assert np.array_equal(krein.append_objects(tmp_path, X[6:]), cityblock(X))
+
+
+def test_the_loser_of_a_race_for_a_new_store_is_told(tmp_path):
+    winner = krein.pairwise(points(5, seed=1))
+    with (
+        rival_before(commits, "publish", lambda: krein.write_matrix(winner, tmp_path)),
+        pytest.raises(StoreError, match="other objects"),
+    ):
+        krein.write_matrix(krein.pairwise(points(5)), tmp_path)
+    assert np.array_equal(krein.open_matrix(tmp_path), winner)
+
+
+def test_an_append_outlives_the_pruning_of_what_it_reads(tmp_path):
+    X = points(12)
+    krein.write_matrix(krein.pairwise(X[:2], metric="cityblock"), tmp_path)
+
+    def grow_and_prune():
+        for row in X[2:11]:
+            krein.append_objects(tmp_path, [row])
+        assert krein.prune_store(tmp_path)
+
+    with rival_before(Change, "apply", grow_and_prune):
+        assert np.array_equal(krein.append_objects(tmp_path, X[11:]), cityblock(X))
