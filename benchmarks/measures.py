@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any
@@ -99,7 +100,11 @@ def dtw_uneven() -> Iterator[Figure]:
     gestures = data.objects("ucr_GesturePebbleZ1")
     series = [row[:length] for row, length in zip(gestures["X"], gestures["lengths"], strict=True)]
     yield _elastic("dtw", "GesturePebbleZ1 (ragged)", series)
-    yield _elastic("dtw", "Japanese vowels (ragged, 12 channels)", _split("japanese_vowels"))
+    vowels, rng = _split("japanese_vowels"), np.random.default_rng(0)
+    noisy = [series + rng.normal(0, 0.05, series.shape) for series in vowels * 5]
+    yield _elastic("dtw", "Japanese vowels with noise (ragged, 12 channels)", noisy)
+    # So little work that creating and syncing a store takes most of the time.
+    yield replace(_elastic("dtw", "Japanese vowels, a small job", vowels), target="", met=True)
     yield _elastic("dtw", "synthetic walks (length 60, 6 channels)", _walks(1000, 60, 6))
 
 

@@ -28,16 +28,16 @@ def _full_pass(path: object) -> None:
 
 
 def appends() -> Iterator[Figure]:
-    crop = data.objects("ucr_Crop")["X"]
+    crop, dtw = data.objects("ucr_Crop")["X"], partial(krein.pairwise, metric="dtw", window=5)
     for work, first, columns in [
         ("10 objects", 10, slice(None)),
         ("4,000 objects", 4000, slice(None)),
-        ("4,000 objects x 500 landmarks", 4000, slice(500)),
+        ("20,000 objects x 500 landmarks", 20_000, slice(500)),
     ]:
         objects = crop[: first + 2000]
         with scratch() as folder:
-            krein.write_matrix(krein.pairwise(objects)[:, columns], folder / "once")
-            krein.write_matrix(krein.pairwise(objects[:first])[:, columns], folder / "grown")
+            krein.write_matrix(dtw(objects)[:, columns], folder / "once")
+            krein.write_matrix(dtw(objects[:first])[:, columns], folder / "grown")
             for batch in np.split(objects[first:], 200):
                 krein.append_objects(folder / "grown", batch)
             seconds = best_seconds({n: partial(_full_pass, folder / n) for n in ("once", "grown")})

@@ -17,7 +17,7 @@ _START_SECONDS = 90
 class S3Server:
     """Serves one bucket out of `folder`. As a context manager it starts, and is killed at the end.
 
-    Clients need `environment`. After `kill()`, `start()` brings the same data back on the same port.
+    Clients need `environment`. After `kill()`, `start()` brings back the same data and port.
     """
 
     bucket = "krein"

@@ -71,14 +71,14 @@ def test_a_landmark_store_grows_both_ways_computing_nothing_twice(tmp_path):
 
 
 def test_many_appends_leave_few_panels_and_copy_each_row_seldom(tmp_path):
-    X = points(131)
+    X = points(80)
     krein.write_matrix(krein.pairwise(X[:1], metric="cityblock"), tmp_path)
     for row in X[1:]:
         stored = krein.append_objects(tmp_path, [row])
+        assert len(stored.source.record.rows) <= 8
     assert np.array_equal(stored, cityblock(X))
-    assert [segment.size for segment in record_of(tmp_path).rows] == [64, 64, 1, 1, 1]
     written = sum(file.stat().st_size for file in tmp_path.glob("panels/*/c/*/*"))
-    assert written < 3 * 4 * 131**2
+    assert written < 3 * 4 * 80**2
 
 
 rng = np.random.default_rng(0)

@@ -30,7 +30,7 @@ def matrix(tmp_path):
 
 
 def table(start, stop):
-    return pd.DataFrame(X[start:stop], [f"p{at}" for at in range(start, stop)], list("wxyz"))
+    return pd.DataFrame(X[start:stop], [f"p{at}" for at in range(start, stop)], list("abcd"))
 
 
 def test_a_file_with_ids_adds_its_new_objects_under_the_stored_measure(matrix):
@@ -52,7 +52,7 @@ def test_a_file_without_ids_must_start_like_the_store_or_be_declared_new(matrix)
     ("objects", "options", "message"),
     [
         (table(0, 9) + 1, (), "other objects under the ids 'p0'"),
-        (table(9, 12)[list("xwyz")], (), "differ in name or order"),
+        (table(9, 12)[list("bacd")], (), "differ in name or order"),
         (table(0, 9), ("--metric", "cosine"), "under euclidean, not cosine"),
         (table(0, 9), ("--landmarks", 3), "already holds"),
         (table(0, 9), ("--append", "--overwrite"), "Choose one"),

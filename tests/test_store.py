@@ -238,7 +238,7 @@ def test_a_million_objects_are_refused_before_anything_is_written(tmp_path):
 def test_a_hundred_thousand_tiles_cost_the_client_and_each_task_little(tmp_path):
     def run_blocks(function, blocks, *, inputs, **_):
         sizes = (len(pickle.dumps(inputs(block))) for block in (blocks[0], blocks[-2]))
-        raise InterruptedError(len(blocks), max(sizes), tracemalloc.get_traced_memory()[0])
+        raise LookupError(len(blocks), max(sizes), tracemalloc.get_traced_memory()[0])
 
     def fill_tiles(*arguments, real=fill.fill_tiles):
         tracemalloc.start()
@@ -251,7 +251,7 @@ def test_a_hundred_thousand_tiles_cost_the_client_and_each_task_little(tmp_path)
         small_tiles(256),
         mock.patch.multiple(fill, run_blocks=run_blocks, fill_tiles=fill_tiles),
         mock.patch.object(Folder, "free_bytes", return_value=np.inf),
-        pytest.raises(InterruptedError) as seen,
+        pytest.raises(LookupError) as seen,
     ):
         krein.write_matrix(krein.pairwise(np.arange(115_000.0)[:, None]), tmp_path)
     n_tiles, task_bytes, client_bytes = seen.value.args

@@ -58,9 +58,9 @@ def test_repair_computes_just_the_bad_tile(tmp_path):
     with small_tiles():
         krein.write_matrix(krein.pairwise(X, metric=Counting(), symmetric=True), tmp_path)
     flip_bit(next(tmp_path.glob("panels/*/c/1/0")))
-    measure = Counting()
+    measure, record = Counting(), record_of(tmp_path)
     assert krein.verify_store(tmp_path, repair=True, metric=measure).ok
-    assert len(measure.calls) == 16 * 16 + len(record_of(tmp_path).probes)
+    assert len(measure.calls) == np.prod(record.panels[0].array.chunks) + len(record.probes)
 
 
 def test_harm_to_any_file_is_found_and_a_rewrite_mends_it(tmp_path):

@@ -249,3 +249,14 @@ def test_unfit_sequences_are_named(matrix, sequences, message):
 
 def test_naming_a_protein_matrix_allows_peptides_that_look_like_dna():
     assert fast(Alignment(matrix="BLOSUM62"), ["GATTACA"], ["GATTACA"]) == 0
+
+
+def test_long_strings_are_exact_whichever_way_a_block_is_turned():
+    from rapidfuzz.distance.Levenshtein import distance
+
+    rng = np.random.default_rng(0)
+    words = np.array(
+        ["".join(rng.choice(list("abc"), n)) for n in rng.integers(300, size=150)], "O"
+    )
+    expected = [[distance(a, b) for b in words[70:]] for a in words[:70]]
+    assert np.array_equal(Levenshtein().block(words[:70], words[70:]), expected)

@@ -21,11 +21,11 @@ _LEAST_SECONDS = 0.01
 _MOST_SECONDS = 30.0
 
 
-def pairs_per_block(n_pairs: int, seconds_per_pair: float) -> float:
+def pairs_per_block(n_pairs: int, seconds_per_pair: float, n_blocks: int = _WANTED_TILES) -> float:
     """How many of this many pairs one block should compute."""
     if not seconds_per_pair:
         return np.inf
-    seconds = n_pairs * seconds_per_pair / _WANTED_TILES
+    seconds = n_pairs * seconds_per_pair / n_blocks
     return min(max(seconds, _LEAST_SECONDS), _MOST_SECONDS) / seconds_per_pair
 
 
@@ -36,7 +36,9 @@ def tile_shape(
     # The efficient edge yields to having a few tiles, none endless, but lanes are always filled.
     affordable = isqrt(int(_MOST_SECONDS / (seconds_per_pair or 1e-9)))
     least = min(efficient_edge, max(_LANES, min(max(n_rows, n_columns) // 4, affordable)))
-    pairs = int(min(pairs_per_block(n_rows * n_columns, seconds_per_pair), _MOST_PAIRS))
+    # The thin panels of small appends would be slow to read in as many tiles as a whole matrix.
+    n_tiles = min(_WANTED_TILES, max(4, min(n_rows, n_columns) // 2))
+    pairs = int(min(pairs_per_block(n_rows * n_columns, seconds_per_pair, n_tiles), _MOST_PAIRS))
     edge = max(least, isqrt(pairs))
     height = max(edge, pairs // max(n_columns, 1))
     width = max(edge, pairs // max(n_rows, 1))

@@ -15,7 +15,7 @@ _SECONDS_TO_MIRROR = 2e-8
 _LENGTH_SAMPLE = 1000
 _HEAVIEST = 10**9
 _FEWEST_TO_ORIENT = 64
-_LENGTH_BANDS = 6
+_LENGTH_BANDS = 3
 _BITS_PER_WORD = 64
 
 
@@ -45,6 +45,7 @@ def typical_length(strings: Objects) -> float:
 class StringMeasure(Measure):
     """One of the distances in `rapidfuzz.distance`."""
 
+    efficient_edge = 512
     _module: ClassVar[str]
     _seconds_per_cell: ClassVar[float] = 1.5e-11
 

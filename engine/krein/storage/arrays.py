@@ -8,6 +8,7 @@ import hashlib
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from math import prod
 from typing import Any
@@ -61,19 +62,9 @@ class StoredArray:
 
     def metadata(self) -> bytes:
         """The array's `zarr.json`."""
-        import zarr
-        from zarr.codecs import Crc32cCodec
-
-        array = zarr.create_array(
-            {},
-            shape=self.shape,
-            chunks=self.chunks,
-            dtype=str if self.dtype == TEXT else self.dtype,
-            fill_value=self._fill,
-            compressors=[Crc32cCodec()],
-            zarr_format=3,
-        )
-        return json.dumps(array.metadata.to_dict()).encode()
+        grid = {"name": "regular", "configuration": {"chunk_shape": self.chunks}}
+        shared = _shared_metadata(self.dtype, self._fill)
+        return json.dumps({**shared, "shape": self.shape, "chunk_grid": grid}).encode()
 
     def write_metadata(self, location: Location) -> None:
         location.write(f"{self.path}/zarr.json", self.metadata())
@@ -141,6 +132,23 @@ class StoredArray:
     @property
     def _fill(self) -> Any:
         return {"O": "", "f": np.nan, "b": False}.get(self._numpy_dtype.kind, 0)
+
+
+@cache
+def _shared_metadata(dtype: str, fill_value: Any) -> dict[str, Any]:
+    """How Zarr describes an array of this type, whatever its shape."""
+    import zarr
+    from zarr.codecs import Crc32cCodec
+
+    array = zarr.create_array(
+        {},
+        shape=(1,),
+        dtype=str if dtype == TEXT else dtype,
+        fill_value=fill_value,
+        compressors=[Crc32cCodec()],
+        zarr_format=3,
+    )
+    return array.metadata.to_dict()
 
 
 def describes(location: Location, key: str, metadata: bytes) -> bool:

@@ -23,8 +23,8 @@ from krein.storage.record import Record, features_fingerprint, spans_of
 from krein.storage.segments import NewSegment, landmark_segment
 from krein.storage.source import StoredSource, source_at
 
-# Eight trailing segments below one of these sizes become one. A row is thus copied about three
-# times at most, and few thin panels stay live.
+# Eight trailing segments below one of these sizes become one, so at most eight thin ones stay live.
+# The least size that will do is taken, which spares the rows that were merged before.
 _MERGE_COUNT = 8
 _MERGE_BELOW = (8, 64, 512)
 
