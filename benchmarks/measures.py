@@ -93,7 +93,7 @@ def dtw_faces() -> Iterator[Figure]:
 def dtw_long() -> Iterator[Figure]:
     work = "synthetic walks (length 2,000)"
     yield _elastic("dtw", work, _walks(32, 2000), _walks(256, 2000), window=100)
-    yield _elastic("dtw", work, _walks(4, 2000), _walks(256, 2000))
+    yield _elastic("dtw", work, _walks(12, 2000), _walks(128, 2000))
 
 
 def dtw_uneven() -> Iterator[Figure]:
@@ -116,7 +116,9 @@ def edits_short() -> Iterator[Figure]:
 
 def edits_long() -> Iterator[Figure]:
     for metric in ("msm", "erp", "twe"):
-        yield _elastic(metric, "synthetic walks (length 2,000)", _walks(2, 2000), _walks(256, 2000))
+        yield _elastic(
+            metric, "synthetic walks (length 2,000)", _walks(12, 2000), _walks(128, 2000)
+        )
 
 
 def _vector_peers(metric: str) -> Peers:

@@ -1,10 +1,10 @@
 """The store: appends, memory, worker processes, neighbours and the dry run."""
 
 import json
-import time
 from collections.abc import Iterator
 from functools import partial
-from itertools import count
+from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 
@@ -21,6 +21,10 @@ from benchmarks.harness import (
     scratch,
     within,
 )
+
+
+def _write(matrix: krein.Dissimilarity, folder: Path) -> None:
+    krein.write_matrix(matrix, folder / uuid4().hex)
 
 
 def _full_pass(path: object) -> None:
@@ -73,9 +77,8 @@ def python_function() -> Iterator[Figure]:
     matrix, seconds = krein.pairwise(faces, metric=_gap_in_python, symmetric=True), []
     for workers in (1, 2):
         with scratch() as folder, local_cluster(workers):
-            paths = (folder / str(number) for number in count())
-            krein.write_matrix(matrix[:100, :100], next(paths))
-            write = lambda paths=paths: krein.write_matrix(matrix, next(paths))  # noqa: E731
+            krein.write_matrix(matrix[:100, :100], folder / "warm")
+            write = partial(_write, matrix, folder)
             seconds.append(best_seconds({"": write})[""])
     ratio = seconds[0] / seconds[1]
     work = "A Python function on 900 objects, two worker processes"
@@ -103,8 +106,6 @@ def neighbours() -> Iterator[Figure]:
 
 
 def dry_run() -> Iterator[Figure]:
-    from krein_flows.matrix_command import MatrixRequest
-
     for name, size, metric in [
         ("ucr_FacesUCR", 2250, "dtw"),
         ("fashion_mnist", 10_000, "cityblock"),
@@ -114,12 +115,8 @@ def dry_run() -> Iterator[Figure]:
             np.save(folder / "X.npy", data.objects(name)["X"][:size])
             options = "--metric", metric, "--out", folder / "D", "--json", "--dry-run"
             predicted = json.loads(measured_krein("matrix", folder / "X.npy", *options)[0])
-            paths = str(folder / "X.npy"), str(folder / "D")
-            request = MatrixRequest(*paths, metric, {}, {}, None, 0, False, False)
-            request.estimate()  # loads the input and the kernels, which no prediction covers
-            started = time.perf_counter()
-            request.carry_out()
-            taken = time.perf_counter() - started
+            matrix = krein.pairwise(np.load(folder / "X.npy"), metric=metric)
+            taken = best_seconds({"": partial(_write, matrix, folder)})[""]
         beside = f"the real run: {duration(taken)}"
         work = f"Time that --dry-run predicts for {size:,} of {name}, {metric}"
         ratio = predicted["seconds"] / taken

@@ -16,10 +16,11 @@ import numpy as np
 import pytest
 
 import krein
+from benchmarks.harness import measured_krein
 from krein import DamagedStoreError, StoreError
 from krein.storage.location import location_of
 from s3_server import S3Server
-from stores import cityblock, points, small_tiles
+from stores import cityblock, points, small_tiles, tile_files
 from support import krein_command, local_cluster
 
 pytestmark = pytest.mark.slow
@@ -288,3 +289,15 @@ def test_a_disk_that_fills_up_at_any_point_of_an_append(small_disk, monkeypatch)
     (small_disk / "ballast").unlink()
     append(store)
     assert_complete(store)
+
+
+def test_peak_memory_stays_within_the_budget(tmp_path):
+    def peak(count):
+        np.save(tmp_path / "X.npy", points(count))
+        options = "--out", tmp_path / "store", "--memory", "64MB", "--overwrite"
+        return measured_krein("matrix", tmp_path / "X.npy", *options)[2]
+
+    own = min(peak(300), peak(301))  # the first run may compile
+    assert peak(11_400) < own + 64e6
+    assert sum(file.stat().st_size for file in tile_files(tmp_path / "store")) > 4 * 64e6
+    shutil.rmtree(tmp_path / "store")

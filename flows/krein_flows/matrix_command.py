@@ -8,7 +8,6 @@ import numpy as np
 
 from krein.embedding.landmark_store import write_landmarks
 from krein.errors import InputError, StoreError
-from krein.execution.driver import thread_count
 from krein.formats.objects import ObjectFile
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.pilot import predict_seconds
@@ -70,7 +69,7 @@ class MatrixRequest:
         else:
             pairs, size = plan_write(matrix, self._location, self.overwrite).remaining()
         seconds = predict_seconds(matrix, pairs) if pairs else 0.0
-        seconds += size * self._location.seconds_per_byte() / thread_count()
+        seconds += size * self._location.seconds_per_byte()  # threads share one disk
         words = f"{pairs:,} pairs to compute, {size:,} bytes to write, about {seconds:,.1f} s."
         if size > (free := self._location.free_bytes()):
             words += f" Only {int(free):,} bytes are free: consider --landmarks."

@@ -57,7 +57,7 @@ class Location(ABC):
         return np.inf
 
     def seconds_per_byte(self) -> float:
-        """How fast one thread writes here; 0 where a trial would leave a trace."""
+        """How long writing takes here; 0 where a trial would leave a trace."""
         return 0.0
 
     @contextmanager
