@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from timeit import timeit
 from typing import Any
 
 import numpy as np
 
 import krein
 from benchmarks import data
-from benchmarks.harness import Figure, best_seconds, peer, race, scratch
+from benchmarks.harness import Figure, peer, race, scratch
 
 Peers = dict[str, Callable[..., object]]
 
@@ -26,7 +27,7 @@ def _race(
     sample = [*sides[:-1], sides[-1][: max(8, len(sides[-1]) // 8)]]
     for call in peers.values():
         call(*(side[:4] for side in sides))  # compiles
-    trial = best_seconds({name: partial(call, *sample) for name, call in peers.items()})
+    trial = {name: timeit(partial(call, *sample), number=1) for name, call in peers.items()}
     close = [name for name in peers if trial[name] < 1.2 * min(trial.values())]
     with scratch() as folder:
         paths = (folder / str(number) for number in count())
