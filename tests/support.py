@@ -73,3 +73,43 @@ def local_cluster(n_workers=2):
         Client(cluster) as client,
     ):
         yield client
+
+
+def delft(name):
+    """A matrix of the TU Delft collection, and its labels."""
+    with np.load(real_data(f"matrices/{name}.npz")) as file:
+        return file["D"], file["labels"]
+
+
+def dtw_problem(count=120, classes=3, seed=0):
+    """A float64 matrix that is far from Euclidean, and its labels."""
+    import krein
+
+    series, labels = waves(count, classes=classes, seed=seed)
+    return np.asarray(krein.pairwise(series, metric="dtw", dtype="float64")), labels
+
+
+def centred_gram(values):
+    """-J S J / 2, as the textbook has it."""
+    centring = np.eye(len(values)) - 1 / len(values)
+    return -centring @ np.asarray(values, float) ** 2 @ centring / 2
+
+
+def signed_squares(first, second, signs):
+    return (np.square(first[:, None] - second[None]) * signs).sum(axis=2)
+
+
+class Counting:
+    """The city-block distance, with a list of its calls."""
+
+    __name__ = "counting"
+
+    def __init__(self):
+        self.calls = []
+
+    def __deepcopy__(self, memo):
+        return self
+
+    def __call__(self, a, b):
+        self.calls.append((a.tobytes(), b.tobytes()))
+        return float(np.abs(a - b).sum())

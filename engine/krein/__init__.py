@@ -6,9 +6,14 @@ from typing import TYPE_CHECKING, Any
 from krein.errors import DamagedStoreError, InputError, KreinError, KreinWarning, StoreError
 
 if TYPE_CHECKING:
-    from krein.embedding.centre import commonality as commonality
+    from krein import datasets as datasets
+    from krein import plotting as plotting
+    from krein.embedding.commonality import commonality as commonality
     from krein.embedding.diagnosis import diagnose as diagnose
     from krein.embedding.estimator import PseudoEuclideanEmbedding as PseudoEuclideanEmbedding
+    from krein.evaluation.comparison import compare as compare
+    from krein.evaluation.curves import learning_curve as learning_curve
+    from krein.evaluation.curves import prototype_curve as prototype_curve
     from krein.formats.matrices import open_matrix as open_matrix
     from krein.formats.objects import read_objects as read_objects
     from krein.learning.classifier import DipoleClassifier as DipoleClassifier
@@ -37,8 +42,11 @@ _MODULES = {
     "Dissimilarity": "matrix.dissimilarity",
     "PrototypeSelector": "prototypes.selector",
     "PseudoEuclideanEmbedding": "embedding.estimator",
-    "commonality": "embedding.centre",
+    "commonality": "embedding.commonality",
     "diagnose": "embedding.diagnosis",
+    "compare": "evaluation.comparison",
+    "learning_curve": "evaluation.curves",
+    "prototype_curve": "evaluation.curves",
     "load_model": "models.files",
     "open_matrix": "formats.matrices",
     "pairwise": "matrix.construct",
@@ -50,12 +58,15 @@ _MODULES = {
     "verify_store": "storage.upkeep",
     "prune_store": "storage.upkeep",
 }
+_PACKAGES = ("datasets", "plotting")
 
 __all__ = ["DamagedStoreError", "InputError", "KreinError", "KreinWarning", "StoreError"]
 __all__ += list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"krein.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'krein' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"krein.{_MODULES[name]}"), name)
@@ -63,4 +74,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted([*__all__, *_PACKAGES])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from krein.embedding.centre import Centre
+from krein.embedding.commonality import inner_products
 from krein.embedding.lanczos import Lanczos
 from krein.embedding.spectrum import dense_floor, precision_of
 from krein.execution.memory import fits_in_memory
@@ -33,7 +33,7 @@ class Spectrum:
 def exact_spectrum(values: np.ndarray, precision: float) -> Spectrum:
     unit = root_mean_square(values)
     squared = Squares(unit)(values)
-    found = np.linalg.eigvalsh(Centre().inner_products(squared))
+    found = np.linalg.eigvalsh(inner_products(squared))
     found = found[np.abs(found) > dense_floor(squared, found, precision)] * unit**2
     negative = found[found < 0]
     nef = float(np.abs(negative).sum() / np.abs(found).sum()) if found.size else 0.0
@@ -51,11 +51,11 @@ def estimated_spectrum(matrix: Dissimilarity, rng: np.random.Generator) -> Spect
         n > 2 * _MOST_PASSES * probes and fits_in_memory(8 * _MOST_PASSES * probes * n)
     ):
         probes //= 2
-    lanczos = Lanczos(matrix, Squares(unit), Centre(), probes, _MOST_PASSES, rng)
+    lanczos = Lanczos(matrix, Squares(unit), probes, _MOST_PASSES, rng)
     estimates: list[float] = []
     while True:
         values, mix = lanczos.step("Estimating the spectrum")
-        trace = float(lanczos.origin.sum() / 2)
+        trace = float(lanczos.means.sum() / 2)
         real = np.abs(values) > lanczos.floor(values, precision_of(matrix))
         known = real & (lanczos.residuals(mix) < _CONVERGED * np.abs(values))
         # A converged eigenvalue counts once. The others count as often as the probes say.

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from krein.embedding.centre import Centre
+from krein.embedding.commonality import centre_index
 from krein.embedding.solvers import SOLVERS, Solution, solve
 from krein.embedding.spectrum import SPACES, Problem, Wanted, precision_of
 from krein.errors import InputError, KreinWarning
@@ -17,6 +18,9 @@ from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.estimator import DissimilarityEstimator, check_choice, check_number
 from krein.matrix.squares import Squares, multiply
 from krein.measures.signed import signed_squares
+
+# Of the spread of the objects: what rounding in float32 can move one by.
+_SAME_PLACE = 1e-5
 
 
 class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
@@ -37,7 +41,7 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
         For "nystrom". "auto" doubles them from 500 until `tol` is met, up to 4,000. It takes all
         the columns of a matrix that has only some.
     center : int, str or None
-        The index or id of the training object at the origin. None is the mean of all.
+        The index or id of the training object to move the origin to. None is the mean of all.
     tol : float or None
         The most that `error_` may be without a warning. None is 0.001 for "randomized" and 0.1
         for "nystrom". The relative error of an eigenvalue is of the order of its square.
@@ -96,16 +100,16 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
         if len(matrix) < 2:
             raise InputError("An embedding needs at least 2 objects, but got 1 sample.")
         require_symmetric(matrix, "Embedding", "use PrototypeSelector, which accepts it")
-        centre = Centre.parse(self.center, matrix)
-        # A constant added to S keeps the axes about the mean, and no others.
-        problem = Problem(wanted, precision_of(matrix), Centre() if wanted.corrected else centre)
+        centre = centre_index(self.center, matrix)
+        problem = Problem(wanted, precision_of(matrix))
         solution = solve(
             training, problem, self.solver, self.n_landmarks, self.tol, self._generator()
         )
         self._keep(solution, wanted)
-        if centre != problem.centre:
-            self.offset_ -= centre.of(self.embedding_)
-            self.embedding_ -= centre.of(self.embedding_)
+        self.origin_ = np.zeros(len(self.eigenvalues_))
+        if centre is not None:
+            self.origin_ += self.embedding_[centre]
+            self.embedding_ -= self.origin_
         self.ids_ = matrix.ids if matrix.source.rows.named else None
         self.anchors_ = training.anchors(solution.anchors)
         return self
@@ -119,7 +123,10 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
         placed = multiply(
             columns, Squares(1.0, lift=self.lift_), self.projection_, "Placing objects"
         )
-        return self._labelled(placed + self.offset_, X)
+        placed += self.offset_
+        if self.additive_constant_ and not self.lift_:
+            self._lift_training_objects(placed)
+        return self._labelled(placed - self.origin_, X)
 
     def misfit(self, X: Any) -> np.ndarray:
         """For each object, how badly its place gives back its squares to the training objects.
@@ -127,7 +134,7 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
         This is the norm of the difference over the norm of the squares: 0 for a perfect fit.
         """
         columns, known = self._to_anchors(X), self.embedding_[self.anchors_.indices]
-        place = self.lift_, self.projection_, self.offset_
+        place = self.lift_, self.projection_, self.offset_ - self.origin_
         measure = partial(_misfits, place, known, self.signature_[1], self.additive_constant_)
         return columns.map_rows(measure, "Measuring misfits")
 
@@ -167,6 +174,17 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
     def _n_subtracted(self) -> int:
         return self.signature_[1] if self.space == "pseudo" else 0
 
+    def _lift_training_objects(self, placed: np.ndarray) -> None:
+        """The correction spares an object's zero to itself, which landmarks alone do not show.
+
+        So a training object is recognised by the place that it would have as a new one.
+        """
+        known = self.embedding_ + self.origin_
+        as_new = known * (1 - self.additive_constant_ / 2 / self.eigenvalues_)
+        reach = _SAME_PLACE * np.linalg.norm(as_new.std(axis=0))
+        gaps, found = KDTree(as_new).query(placed, distance_upper_bound=reach)
+        placed[gaps < reach] = known[found[gaps < reach]]
+
     def _coordinates(self, A: Any, B: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
         first = self.embedding_ if A is None else np.asarray(A, float)
@@ -195,7 +213,7 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
         self.additive_constant_ = 2 * axes.shift * unit**2
         self.lift_ = axes.lift * unit**2
         self.projection_ = axes.weights * (scale / unit**2)
-        self.offset_ = -axes.origin @ axes.weights * scale
+        self.offset_ = -axes.means @ axes.weights * scale
         self.residuals_, self.entry_error_ = axes.residuals, axes.entry_error
         self.solver_, self.error_, self.n_passes_ = solution.solver, solution.error, axes.passes
         self.n_landmarks_ = len(solution.anchors) if self.solver_ == "nystrom" else None

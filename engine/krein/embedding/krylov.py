@@ -34,7 +34,7 @@ def krylov_axes(
     width, blocks = block_width(wanted.total), _MOST_BLOCKS
     while blocks > _LEAST_BLOCKS and not fits_in_memory(8 * blocks * width * len(matrix)):
         blocks -= 1
-    lanczos = Lanczos(matrix, squares, problem.centre, width, blocks, rng)
+    lanczos = Lanczos(matrix, squares, width, blocks, rng)
     while True:
         values, mix = lanczos.step("Embedding")
         floor, ends = lanczos.floor(values, problem.precision), wanted.extremes(values)
@@ -48,7 +48,7 @@ def krylov_axes(
             lanczos.restart(values[best], mix[:, best])
     chosen, shift = wanted.choose(values, floor), wanted.shift(values, floor)
     pairs = lanczos.vectors(values[chosen], mix[:, chosen])
-    axes = Axes.of_eigenpairs(values[chosen], *pairs, lanczos.origin, problem.centre, shift)
+    axes = Axes.of_eigenpairs(values[chosen], *pairs, lanczos.means, shift)
     return replace(axes, passes=lanczos.passes)
 
 

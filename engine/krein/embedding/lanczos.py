@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from krein.embedding.centre import Centre
 from krein.embedding.spectrum import noise_floor
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.squares import Squares, multiply
@@ -15,21 +14,18 @@ class Lanczos:
         self,
         matrix: Dissimilarity,
         squares: Squares,
-        centre: Centre,
         width: int,
         most_blocks: int,
         rng: np.random.Generator,
     ) -> None:
         n = len(matrix)
-        self._matrix, self._squares, self._centre, self._rng = matrix, squares, centre, rng
-        self._weights = centre.weights(n)
-        self._null = self._weights[None] / np.linalg.norm(self._weights)
+        self._matrix, self._squares, self._rng = matrix, squares, rng
         self.width, self.size, self.passes = width, 0, 0
         self.capacity = min(most_blocks, (n - 1) // width - 1) * width
         self._basis = np.empty((self.capacity, n))
         self._projected = np.zeros((self.capacity, self.capacity))
         self._remainder = rng.standard_normal((width, n))
-        self.origin = np.empty(0)  # S w
+        self.means = np.empty(0)  # of the rows of S
         self._largest_row_norm = 0.0
 
     def step(self, label: str) -> tuple[np.ndarray, np.ndarray]:
@@ -64,23 +60,23 @@ class Lanczos:
         self._projected[: self.size, : self.size] = np.diag(values)
 
     def _apply(self, block: np.ndarray, label: str) -> np.ndarray:
-        n, first = len(self._matrix), not self.origin.size
-        thin = self._centre.balanced(block.T)
+        n, first = len(self._matrix), not self.means.size
+        rows = np.vstack([block, np.full(n, 1 / n)]) if first else block
+        product = multiply(
+            self._matrix, self._squares, rows.T.astype(self._matrix.dtype, order="C"), label
+        )
         if first:
-            thin = np.column_stack([thin, self._weights])
-        product = multiply(self._matrix, self._squares, thin.astype(self._matrix.dtype), label)
-        if first:
-            self.origin, product = product[:, -1].copy(), product[:, :-1]
-            # The first block is random, so it samples each row's spread about the origin.
+            self.means, product = product[:, -1].copy(), product[:, :-1]
+            # The first block is random, so it samples each row's spread about its mean.
             spread = np.square(product).mean(axis=1)
-            self._largest_row_norm = float(np.sqrt(n * (spread + self.origin**2).max()))
-        return (product - self._centre.of(product)).T / -2
+            self._largest_row_norm = float(np.sqrt(n * (spread + self.means**2).max()))
+        return (product - product.mean(axis=0)).T / -2
 
     def _orthonormal(self, block: np.ndarray) -> np.ndarray:
-        """Rows with the same span, also orthogonal to the basis and to w."""
+        """Rows with the same span, also orthogonal to the basis and to the constant vector."""
         basis = self._basis[: self.size]
         for _ in range(2):  # the second round mends what normalising a tiny remainder magnified
-            block = block - (block @ self._null.T) @ self._null - (block @ basis.T) @ basis
+            block = block - block.mean(axis=1, keepdims=True) - (block @ basis.T) @ basis
             spread, turn = np.linalg.eigh(block @ block.T)
             lost = spread <= 1e-13 * spread[-1]
             block = (turn / np.sqrt(np.where(lost, np.inf, spread))).T @ block

@@ -1,7 +1,7 @@
 """The Nystrom solver: all objects from their dissimilarities to a few landmarks.
 
 With C the landmark columns of S and U L U' the landmarks' own inner products, cut to rank r, the
-features F = -(C - origin) U |L|^(-1/2) / 2 give B ~ F sign(L) F'.
+features F = -(C - means) U |L|^(-1/2) / 2 give B ~ F sign(L) F'.
 """
 
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ _NARROW_UP_TO = 1e5
 
 @dataclass(frozen=True)
 class _Features:
-    """Of some landmarks, by falling magnitude. F = (C - origin) @ maps."""
+    """Of some landmarks, by falling magnitude. F = (C - means) @ maps."""
 
     maps: np.ndarray
     values: np.ndarray
@@ -98,27 +98,23 @@ class Nystrom:
 
     def axes(self) -> Axes:
         """From all landmarks, in one more pass."""
-        columns, centre, means = self._columns, self._problem.centre, self._moments.means
+        columns, means = self._columns, self._moments.means
         features = _Features.of(self._among, self._problem.precision)
         if self._rank < len(self._trial.values):
             features = features.cut(self._rank * len(self._among) // len(self._used))
-        origin = means
-        if centre.index is not None:
-            origin = self._squares(np.asarray(columns[[centre.index]]))[0]
-        gram = self._moments.gram + len(columns) * np.outer(means - origin, means - origin)
-        values, weights, shift = features.axes(gram, self._problem.wanted)
+        values, weights, shift = features.axes(self._moments.gram, self._problem.wanted)
         sizes = np.abs(values + shift)
         weights = weights * np.sqrt(sizes)
         placed = multiply(columns, self._squares, weights, "Placing objects")
-        placed -= origin @ weights
+        placed -= means @ weights
         # Of an axis that the trial did not find, nothing is known.
         residuals = np.concatenate([self.residuals, np.ones(len(values))])
         return Axes(
             eigenvalues=values + shift,
             coordinates=placed,
-            origin=origin,
-            weights=weights,
-            trace=self._trace(features, origin),
+            means=means,
+            weights=weights * values / (values + shift),
+            trace=self._trace(features),
             shift=shift,
             lift=0.0,
             residuals=residuals[np.argsort(np.argsort(-sizes))],
@@ -187,15 +183,8 @@ class Nystrom:
         sizes = np.abs(values + shift)
         return (np.sqrt(missed) / sizes)[np.argsort(-sizes)]
 
-    def _trace(self, features: _Features, origin: np.ndarray) -> float:
-        """n times the mean square from the origin. The landmarks' centroid is the go-between."""
+    def _trace(self, features: _Features) -> float:
+        """n times the mean square from the mean, by way of the landmarks' own centroid."""
         means, centroid = self._moments.means, self._among.mean(axis=0)
-
-        def between(first: np.ndarray, second: np.ndarray) -> float:
-            return float(((first - second) @ features.maps) ** 2 @ np.sign(features.values))
-
-        spread = means.mean() - centroid.mean() / 2 - between(centroid, means)
-        if self._problem.centre.index is not None:
-            from_centroid = origin.mean() - centroid.mean() / 2
-            spread += from_centroid - between(origin, centroid) + between(origin, means)
-        return float(len(self._columns) * spread)
+        between = ((centroid - means) @ features.maps) ** 2 @ np.sign(features.values)
+        return float(len(self._columns) * (means.mean() - centroid.mean() / 2 - between))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from krein.embedding.centre import Centre
+from krein.embedding.commonality import inner_products
 from krein.errors import InputError
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.estimator import is_count
@@ -72,7 +72,6 @@ class Problem:
     wanted: Wanted
     # The relative rounding of the dissimilarities.
     precision: float
-    centre: Centre = Centre()  # noqa: RUF009
 
 
 @dataclass(frozen=True)
@@ -80,12 +79,12 @@ class Axes:
     """What a solver finds, in the unit of its `Squares`.
 
     An object whose squares to the anchors are s, with `lift` added to those that are not zero,
-    lies at `(s - origin) @ weights`.
+    lies at `(s - means) @ weights`.
     """
 
     eigenvalues: np.ndarray
     coordinates: np.ndarray
-    origin: np.ndarray
+    means: np.ndarray
     weights: np.ndarray
     # The sum of all eigenvalues before any shift, and the shift.
     trace: float
@@ -102,20 +101,19 @@ class Axes:
         values: np.ndarray,
         vectors: np.ndarray,
         images: np.ndarray,
-        origin: np.ndarray,
-        centre: Centre,
+        means: np.ndarray,
         shift: float,
     ) -> "Axes":
-        """From eigenpairs of the whole of B. `images` is B @ vectors, and `origin` is S w."""
+        """From eigenpairs of the whole of B. `images` is B @ vectors."""
         shifted = values + shift
         scale = np.sign(shifted) / np.sqrt(np.abs(shifted))
         return cls(
             eigenvalues=shifted,
             # Placing the training objects as new ones would be placed keeps the two in agreement.
             coordinates=(images + shift * vectors) * scale,
-            origin=origin,
-            weights=centre.balanced(vectors) * (-scale / 2),
-            trace=float(origin.sum() - len(origin) * centre.of(origin) / 2),
+            means=means,
+            weights=(vectors - vectors.mean(axis=0)) * (-scale / 2),
+            trace=float(means.sum() / 2),
             shift=shift,
             lift=2 * shift,
             residuals=np.linalg.norm(images - vectors * values, axis=0) / np.abs(shifted),
@@ -141,10 +139,9 @@ def dense_eigenpairs(
     squared: np.ndarray, problem: Problem
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
     """The chosen eigenvalues and eigenvectors for squares in memory, the floor and the shift."""
-    gram, null = problem.centre.inner_products(squared), problem.centre.weights(len(squared))
-    null /= np.linalg.norm(null)
-    # B w = 0 is no axis. Raised above all others, it cannot mix with the axes near zero.
-    gram += (2 * np.linalg.norm(gram) or 1) * null * null[:, None]
+    gram = inner_products(squared)
+    # The constant vector is no axis. Raised above all others, it cannot mix with those near zero.
+    gram += (2 * np.linalg.norm(gram) or 1) / len(gram)
     values, vectors = np.linalg.eigh(gram)
     values, floor = values[:-1], dense_floor(squared, values, problem.precision)
     chosen = problem.wanted.choose(values, floor)
@@ -153,5 +150,4 @@ def dense_eigenpairs(
 
 def exact_axes(squared: np.ndarray, problem: Problem) -> Axes:
     values, vectors, _, shift = dense_eigenpairs(squared, problem)
-    origin = problem.centre.of(squared)
-    return Axes.of_eigenpairs(values, vectors, vectors * values, origin, problem.centre, shift)
+    return Axes.of_eigenpairs(values, vectors, vectors * values, squared.mean(axis=0), shift)

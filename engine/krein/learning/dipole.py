@@ -136,7 +136,7 @@ class Dipole(DissimilarityEstimator):
         among = np.asarray(columns[prototypes])
         kept = np.flatnonzero(~repeats(among))
         if len(kept) < 2:
-            cause = "they all coincide" if count > 1 else "there is 1"
+            cause = "they all coincide" if count > 1 else "has 1 sample to draw them from"
             raise InputError(f"A dipole needs 2 distinct prototypes, but {cause}.")
         if len(kept) == count or self.prototypes is not None:
             return prototypes, columns, among

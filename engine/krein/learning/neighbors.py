@@ -123,8 +123,9 @@ class ParzenClassifier(_ReferenceClassifier):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        references = self._to_references(X)
         vote = partial(_parzen_shares, self._members, self.bandwidth_)
-        return self._to_references(X).map_rows(vote, "Predicting")
+        return references.map_rows(vote, "Predicting")
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)

@@ -27,8 +27,8 @@ _FULL_GRID_UP_TO = 800
 _SKETCH_PROTOTYPES = 400
 # Below this many values, the settings are tried without the driver.
 _INLINE_UP_TO = 10_000
-# With fewer objects, a judgement of the decisions is noisier than one of the residuals.
-_JUDGE_DECISIONS_FROM = 500
+# With fewer objects, judging the decisions costs more than judging residuals, and gains nothing.
+_JUDGE_DECISIONS_FROM = 1000
 
 # A beta with the regularizers to try at it.
 _Trial = tuple[float, tuple[str, ...]]

@@ -49,17 +49,17 @@ class Anchors:
             takes_rows=takes_rows or source.measure is None,
         )
 
-    def dissimilarities(self, data: Any) -> Dissimilarity:
+    def dissimilarities(self, data: Any, user: str = "the model") -> Dissimilarity:
         """From each new object in `data` to each anchor."""
         if not isinstance(data, Dissimilarity):
             if self.takes_rows or self.measure is None:
-                return self._among_columns(from_array(data, new_rows=True))
+                return self._among_columns(from_array(data, new_rows=True), user)
             return self._computed(self.measure, object_axis(self.measure, data))
         source = data.source
         if source.token == self.token:
             return Dissimilarity(source, data.rows, self.positions)
         if self.measure is None or source.measure is None or not source.rows.has_objects:
-            return self._among_columns(data)
+            return self._among_columns(data, user)
         if not self.measure.matches(source.measure):
             raise InputError(
                 f"The model was fitted under {self.measure}, but this matrix is {source.measure}."
@@ -74,7 +74,7 @@ class Anchors:
             )
         return between(measure, rows, Axis(len(self.ids), self.ids, self.objects))
 
-    def _among_columns(self, matrix: Dissimilarity) -> Dissimilarity:
+    def _among_columns(self, matrix: Dissimilarity, user: str) -> Dissimilarity:
         width = matrix.shape[1]
         if matrix.source.columns.named:
             found = locate(self.ids, matrix.column_ids)
@@ -86,7 +86,7 @@ class Anchors:
                 )
         if width != self.n_training:
             raise InputError(
-                f"X has {width} features, but the model is expecting {self.n_training} features "
+                f"X has {width} features, but {user} is expecting {self.n_training} features "
                 "as input: one dissimilarity to each training object, or columns named by the "
                 "ids of its prototypes."
             )

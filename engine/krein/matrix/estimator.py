@@ -87,7 +87,7 @@ class DissimilarityEstimator(BaseEstimator):
             return anchors.dissimilarities(X)
         if not anchors.takes_rows and anchors.measure is not None:
             return anchors.dissimilarities(self._checked_objects(X, anchors.measure, reset=False))
-        return anchors.dissimilarities(_checked_table(X))
+        return anchors.dissimilarities(_checked_table(X), type(self).__name__)
 
     def _labelled(self, result: np.ndarray, X: Any) -> Any:
         """With the ids as its index if pandas output is set: scikit-learn keeps only its own."""

@@ -15,11 +15,18 @@ _Best = tuple[np.ndarray, np.ndarray]
 
 
 def nearest(
-    matrix: Any, k: int = 1, *, queries: Any = None, metric: Any = None, **params: Any
+    matrix: Any,
+    k: int = 1,
+    *,
+    queries: Any = None,
+    include_self: bool = False,
+    metric: Any = None,
+    **params: Any,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the indices of its `k` nearest columns and their values, nearest first.
 
-    An object is not its own neighbour, and ties go to the lower index. With `queries`, the rows are
+    An object is not its own neighbour unless `include_self`, and ties go to the lower index.
+    With `queries`, the rows are
     these new objects, under the matrix's measure. `matrix` may also be objects, with a `metric`
     (Euclidean by default) and its parameters.
 
@@ -33,7 +40,7 @@ def nearest(
         raise InputError("A Dissimilarity brings its own measure, so it takes no metric here.")
     if queries is not None:
         matrix = _from_queries(matrix, queries)
-    same_objects = matrix.source.square
+    same_objects = matrix.source.square and not include_self
     own = (
         np.bincount(matrix.columns, minlength=matrix.source.columns.size) if same_objects else None
     )

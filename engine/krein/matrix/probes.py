@@ -18,14 +18,14 @@ PROBE_COUNT = 12
 
 def take_probes(measure: Measure | None, axis: Axis) -> Probes:
     """Empty for a built-in measure, which its name and parameters pin down."""
-    if not (isinstance(measure, Custom) and axis.has_objects):
+    if measure is None or not (isinstance(measure.base, Custom) and axis.has_objects):
         return []
     pairs = zip(*some_pairs(axis.size, PROBE_COUNT), strict=True)
     return [[int(i), int(j), _value(measure, axis, i, j)] for i, j in pairs]
 
 
 def probes_agree(measure: Measure | None, probes: Probes, axis: Axis) -> bool:
-    if not (isinstance(measure, Custom) and measure.function is not None and axis.has_objects):
+    if measure is None or not axis.has_objects or getattr(measure.base, "function", None) is None:
         return True
     values = [_value(measure, axis, i, j) for i, j, _ in probes]
     return not beyond_rounding(np.array([value for _, _, value in probes]), np.array(values)).any()

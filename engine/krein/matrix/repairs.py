@@ -47,6 +47,9 @@ class _RepairedSource(Source):
     def seconds_per_pair(self, columns: np.ndarray) -> float:
         return self._inner.seconds_per_pair(columns)
 
+    def scratch_bytes(self, n_rows: int, n_columns: int) -> int:
+        return self._inner.scratch_bytes(n_rows, n_columns)
+
     def cut(self, rows: np.ndarray, columns: np.ndarray, half: bool) -> list[Cut]:
         if half and not self._inner.mirrors_exactly:
             return super().cut(rows, columns, half)

@@ -67,6 +67,13 @@ class Repaired(Measure):
     def base(self) -> Measure:
         return self.inner.base
 
+    @property
+    def symmetric(self) -> bool:
+        return self.repair.symmetrizes or self.inner.symmetric
+
+    def may_clash(self, objects: Objects) -> bool:
+        return self.inner.may_clash(objects)
+
     def is_symmetric_on(self, objects: Objects) -> bool:
         return self.repair.symmetrizes or self.inner.is_symmetric_on(objects)
 

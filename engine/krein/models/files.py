@@ -66,8 +66,9 @@ def load_model(path: PathLike, *, metric: Any = None, version: int | None = None
         if _is_fitted_name(key):
             setattr(model, key, _load_value(location, value))
     model.anchors_ = _load_anchors(location, content["anchors"], metric)
-    if model.metric is None and isinstance(model.anchors_.measure, Custom):
-        model.metric = model.anchors_.measure.function
+    base = model.anchors_.measure and model.anchors_.measure.base
+    if model.metric is None and isinstance(base, Custom):
+        model.metric = base.function
     return model
 
 

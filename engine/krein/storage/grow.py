@@ -76,7 +76,7 @@ def plan_append(
     if not fresh.size:
         return Change(location, after, record, [], (), source.matrix())
     everyone = np.arange(fresh.size)
-    if isinstance(measure, Custom) and len(record.probes) < PROBE_COUNT:
+    if isinstance(measure.base, Custom) and len(record.probes) < PROBE_COUNT:
         record = replace(record, probes=take_probes(measure, _joined(source.rows, fresh)))
     new = NewSegment.from_axis(fresh, everyone)
     grown = record.with_rows(new.segment, ComputedSource(measure, fresh, fresh).tiling(everyone))

@@ -1,0 +1,1 @@
+"""Comparisons of representations and classifiers, and learning curves."""

@@ -1,0 +1,134 @@
+"""Every space and its dissimilarity space against several classifiers, on the same folds."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.evaluation.classifiers import CLASSIFIERS, predictions
+from krein.evaluation.folds import Fold, Folds, checked_groups
+from krein.evaluation.representations import REPRESENTATIONS, representations
+from krein.execution.driver import run_blocks
+from krein.matrix.construct import pairwise, require_symmetric
+from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.estimator import against_themselves, check_choice, is_count
+from krein.matrix.targets import class_targets
+
+if TYPE_CHECKING:
+    import pandas
+
+_SUFFIX = " dissimilarity space"
+# A fold's spaces, each as squares and as a kernel, and the dipole's tuning.
+_BYTES_PER_VALUE = 200
+
+_Cell = tuple[str, str]
+
+
+def compare(
+    matrix: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    cv: Any = 5,
+    transductive: bool = False,
+    classifiers: tuple[str, ...] = CLASSIFIERS,
+    n_components: int | tuple[int, int] | None = None,
+    max_objects: int = 600,
+    random_state: int = 0,
+) -> "pandas.DataFrame":
+    """Cross-validated error rates: a row for each representation, a column for each classifier.
+
+    Columns named "<classifier> se" hold the standard errors. `attrs["verdict"]` says in one line
+    whether the non-Euclidean part is informative, and `attrs["informative"]` as True or False.
+
+    Everything is fitted within the fold; if `transductive`, the spaces also see the test objects,
+    though not their labels. Each of the `groups` stays in one fold. Objects labelled None or NaN
+    are left out, and beyond `max_objects` a random sample is taken.
+    """
+    import pandas
+
+    for name in classifiers:
+        check_choice("A classifier", name, CLASSIFIERS)
+    whole = against_themselves(pairwise(matrix, metric="precomputed"))[0]
+    require_symmetric(whole, "A comparison of spaces")
+    some, labels, groups = _sample(whole, y, groups, max_objects, random_state)
+    folds = Folds.of(cv, labels, groups, random_state)
+    settings = np.asarray(whole[some, some]), labels, classifiers, transductive, n_components
+    results: list[dict[_Cell, np.ndarray]] = []
+    run_blocks(
+        _mistakes_in_fold,
+        folds.splits,
+        lambda fold, result: results.append(result),
+        label="Comparing",
+        inputs=lambda fold: settings,
+        block_bytes=_BYTES_PER_VALUE * len(some) ** 2,
+    )
+    cells = set(results[0]).intersection(*results)
+    mistakes = {cell: np.concatenate([result[cell] for result in results]) for cell in cells}
+    rows = [name + suffix for suffix in ("", _SUFFIX) for name in REPRESENTATIONS]
+    columns = [*classifiers, *(f"{name} se" for name in classifiers)]
+    table = pandas.DataFrame(np.nan, pandas.Index(rows, name="representation"), columns)
+    for (row, name), losses in mistakes.items():
+        table.loc[row, [name, f"{name} se"]] = folds.mean_and_error(losses)
+    informative, verdict = _verdict(
+        mistakes, folds, "dipole" if "dipole" in classifiers else classifiers[0]
+    )
+    sampled = (
+        f" (on a sample of {len(some):,} objects)" if len(some) == max_objects < len(whole) else ""
+    )
+    table.attrs = {
+        "informative": informative,
+        "verdict": f"{verdict}{sampled}.",
+        "n_objects": len(some),
+    }
+    return table
+
+
+def _sample(
+    matrix: Dissimilarity, y: Any, groups: Any, most: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    if not is_count(most, 4):
+        raise InputError(f"max_objects must be a whole number of 4 or more, not {most!r}.")
+    targets = class_targets(y, matrix, semi_supervised=True)
+    some = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(targets.weights))[:most])
+    numbers = checked_groups(groups, matrix)
+    return some, targets.values[some], None if numbers is None else numbers[some]
+
+
+def _mistakes_in_fold(
+    fold: Fold,
+    values: np.ndarray,
+    labels: np.ndarray,
+    classifiers: tuple[str, ...],
+    transductive: bool,
+    n_components: Any,
+) -> dict[_Cell, np.ndarray]:
+    train, test = fold
+    embedded = np.arange(len(values)) if transductive else train
+    mistakes = {}
+    for name, space in representations(values, train, embedded, n_components).items():
+        for row, shown in ((name, space), (name + _SUFFIX, space.dissimilarity_space(train))):
+            for classifier in classifiers:
+                predicted = predictions(classifier, shown, labels, train, test)
+                mistakes[row, classifier] = (predicted != labels[test]).astype(float)
+    return mistakes
+
+
+def _verdict(mistakes: dict[_Cell, np.ndarray], folds: Folds, judge: str) -> tuple[bool, str]:
+    """By one classifier, named beforehand: the best of many cells would flatter any data."""
+    if ("negative", judge) not in mistakes:
+        return False, "The dissimilarities are Euclidean, so there is no negative part to inform"
+    signed, positive = mistakes["pseudo", judge], mistakes["positive", judge]
+    gain, error = folds.mean_and_error(positive - signed)
+    informative = gain > 2 * error
+    answer = (
+        "is informative"
+        if informative
+        else "does harm"
+        if gain < -2 * error
+        else "shows no clear benefit"
+    )
+    return informative, (
+        f"The non-Euclidean part {answer}: the {judge} errs {signed.mean():.3f} with it and "
+        f"{positive.mean():.3f} without, a difference of {gain:.3f} +/- {error:.3f}"
+    )

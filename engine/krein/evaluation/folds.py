@@ -1,0 +1,62 @@
+"""Cross-validation folds, and the standard error of what is measured on them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.estimator import is_count
+from krein.matrix.targets import in_order
+
+Fold = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Folds:
+    splits: list[Fold]
+    # The number of each object's group, or of the object itself.
+    units: np.ndarray
+
+    @classmethod
+    def of(cls, cv: Any, labels: np.ndarray, groups: np.ndarray | None, seed: int) -> "Folds":
+        """`cv` is a number of stratified folds, or a scikit-learn splitter."""
+        from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+
+        units = (
+            np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        )
+        if is_count(cv, 0):
+            most = min(units.max() + 1, np.unique(labels, return_counts=True)[1].max())
+            if not 2 <= cv <= most:
+                raise InputError(f"cv must be from 2 to {most} for these objects, not {cv}.")
+            kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+            cv = kind(cv, shuffle=True, random_state=seed)
+        splits = [split for split in check_cv(cv).split(labels, labels, groups) if len(split[1])]
+        for train, test in splits:
+            if np.isin(units[test], units[train]).any():
+                raise InputError("The splitter puts one object or group on both sides of a fold.")
+        return cls(splits, units)
+
+    def mean_and_error(self, losses: np.ndarray) -> tuple[float, float]:
+        """Of one loss for each test object of each fold in turn. A group counts as one draw."""
+        units = self.units[np.concatenate([test for _, test in self.splits])]
+        totals, count = np.bincount(units, losses - losses.mean()), len(np.unique(units))
+        return float(losses.mean()), float(
+            np.sqrt(totals @ totals * count / max(count - 1, 1))
+        ) / len(units)
+
+
+def checked_groups(groups: Any, matrix: Dissimilarity) -> np.ndarray | None:
+    if groups is None:
+        return None
+    from pandas import factorize
+
+    groups = np.asarray(in_order(groups, matrix, "groups"))
+    if groups.shape != (len(matrix),):
+        raise InputError(f"There are {groups.size} groups for {len(matrix)} objects.")
+    numbers = factorize(groups)[0]
+    if (numbers < 0).any():
+        raise InputError(f"Object {matrix.ids[numbers.argmin()]!r} has no group.")
+    return numbers

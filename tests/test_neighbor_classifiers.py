@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.pipeline import make_pipeline
+
+import krein
+from krein import NearestMeanClassifier, NearestNeighborClassifier, ParzenClassifier
+from support import dtw_problem, signed_squares
+
+RNG = np.random.default_rng(0)
+POINTS, PROBES, LABELS = (
+    RNG.normal(size=(80, 4)),
+    RNG.normal(size=(200, 4)),
+    RNG.integers(3, size=80),
+)
+SIGNS = np.array([1, 1, -1, -1])
+
+
+def test_votes_are_those_of_scikit_learn():
+    ours = NearestNeighborClassifier(5, metric="cityblock").fit(POINTS, LABELS)
+    oracle = KNeighborsClassifier(5, metric="cityblock").fit(POINTS, LABELS)
+    np.testing.assert_allclose(ours.predict_proba(PROBES), oracle.predict_proba(PROBES), atol=1e-8)
+
+
+def test_a_tied_vote_goes_to_the_nearer_class():
+    model = NearestNeighborClassifier(2).fit([[0], [3]], ["a", "b"])
+    assert model.predict([[1], [2]]).tolist() == ["a", "b"]
+
+
+def test_a_training_object_is_its_own_neighbour():
+    matrix = krein.pairwise(POINTS)
+    assert NearestNeighborClassifier().fit(matrix, LABELS).score(matrix, LABELS) == 1
+
+
+def test_the_nearest_mean_needs_only_the_dissimilarities():
+    model = NearestMeanClassifier(metric="precomputed").fit(cdist(POINTS, POINTS), LABELS)
+    means = NearestCentroid().fit(POINTS, LABELS).centroids_
+    np.testing.assert_allclose(
+        model.squared_distances(cdist(PROBES, POINTS)), cdist(PROBES, means) ** 2
+    )
+
+
+def test_signed_coordinates_rank_by_their_negative_squares():
+    squares = signed_squares(PROBES, POINTS, SIGNS)
+    assert (squares < 0).mean() > 0.3
+    nearest = NearestNeighborClassifier(signature=(2, 2)).fit(POINTS, LABELS)
+    assert (nearest.predict(PROBES) == LABELS[squares.argmin(axis=1)]).all()
+
+    votes = np.exp(-squares / (2 * 1.5**2)) @ np.eye(3)[LABELS]
+    parzen = ParzenClassifier(1.5, signature=(2, 2)).fit(POINTS, LABELS)
+    np.testing.assert_allclose(
+        parzen.predict_proba(PROBES), votes / votes.sum(axis=1, keepdims=True)
+    )
+
+    means = NearestCentroid().fit(POINTS, LABELS).centroids_
+    by_mean = NearestMeanClassifier(signature=(2, 2)).fit(POINTS, LABELS).squared_distances(PROBES)
+    np.testing.assert_allclose(by_mean, signed_squares(PROBES, means, SIGNS), atol=1e-10)
+
+
+def test_a_signature_must_fit_the_coordinates():
+    with pytest.raises(krein.InputError, match="needs 5 coordinates"):
+        ParzenClassifier(signature=(3, 2)).fit(POINTS, LABELS)
+
+
+@pytest.mark.parametrize(
+    "kind", [NearestNeighborClassifier, ParzenClassifier, NearestMeanClassifier]
+)
+def test_after_an_embedding_and_at_any_scale(kind):
+    values, labels = dtw_problem(150)
+    embedding = krein.PseudoEuclideanEmbedding((6, 2), metric="precomputed")
+    predictions = [
+        make_pipeline(embedding, kind(signature=(6, 2)))
+        .fit(scale * values[:100, :100], labels[:100])
+        .predict(scale * values[100:, :100])
+        for scale in (1, 1e-5, 1e12)
+    ]
+    assert (predictions[0] == labels[100:]).mean() > 0.8
+    assert (predictions[0] == predictions).all()
