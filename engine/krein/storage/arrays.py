@@ -6,6 +6,7 @@ missing chunk as data, does not sync what it writes, and copies each chunk that 
 
 import hashlib
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -53,7 +54,7 @@ class StoredArray:
     def indices(self) -> list[tuple[int, ...]]:
         return list(product(*map(range, self.grid)))
 
-    def key(self, index: tuple[int, ...]) -> str:
+    def key(self, index: Sequence[int]) -> str:
         return f"{self.path}/c/{'/'.join(map(str, index))}"
 
     def region(self, index: tuple[int, ...]) -> tuple[slice, ...]:

@@ -23,10 +23,9 @@ from krein.storage.record import Record, features_fingerprint, spans_of
 from krein.storage.segments import NewSegment, landmark_segment
 from krein.storage.source import StoredSource, source_at
 
-# Eight trailing segments below one of these sizes become one, so at most eight thin ones stay live.
-# The least size that will do is taken, which spares the rows that were merged before.
-_MERGE_COUNT = 8
-_MERGE_BELOW = (8, 64, 512)
+# When this many thin segments trail, some are merged, so that a pass meets few thin panels.
+_MOST_THIN_SEGMENTS = 8
+_THIN_BELOW = 512
 
 
 def append_objects(
@@ -129,12 +128,12 @@ def _plan_merge(source: StoredSource, after: Commit) -> Change | None:
     """Copy many thin panels into few, if it is time. The matrix stays the same."""
     record = source.record
     sizes = [segment.size for segment in record.rows]
-    for limit in _MERGE_BELOW:
-        kept = max((at + 1 for at, size in enumerate(sizes) if size >= limit), default=0)
-        if len(sizes) - kept >= _MERGE_COUNT:
-            break
-    else:
+    kept = max((at + 1 for at, size in enumerate(sizes) if size >= _THIN_BELOW), default=0)
+    if len(sizes) - kept < _MOST_THIN_SEGMENTS:
         return None
+    # A segment waits until it would at least double, so that a row is copied only a few times.
+    while kept < len(sizes) - 2 and sizes[kept] > sum(sizes[kept + 1 :]):
+        kept += 1
     new = NewSegment.from_axis(source.rows, np.arange(spans_of(record.rows)[kept][0], sum(sizes)))
     segment = replace(new.segment, named=all(part.named for part in record.rows[kept:]))
     stored = source.matrix()
