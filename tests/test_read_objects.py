@@ -239,8 +239,8 @@ def test_an_unknown_column_lists_the_known_ones(read, column):
     ("name", "content", "message"),
     [
         ("absent.csv", None, "No such file"),
-        ("", None, "is a folder"),
-        ("a.xyz", b"1,2", "must end in one of .csv, .tsv, .npy, .npz"),
+        ("", None, "no files to read"),
+        ("a.xyz", b"oak", "does not tell its format"),
         ("a.csv", CLEAN.encode("utf-16"), "not UTF-8"),
         ("a.csv", b"a,label\n" + b"1,p\n" * 9999 + b"2,\xe9\n", "not UTF-8"),
         ("a.npy", b"1,2,3,4,5,6", "not in NumPy's format"),
@@ -297,12 +297,12 @@ def test_npz_objects_may_differ_in_length(read_npz, arrays):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"data": np.eye(2)}, "no array 'X' or 'D', only: 'data'"),
+        ({"a": np.eye(2), "b": np.eye(2)}, "no array 'X' or 'D', only: 'a', 'b'.*--data-column a"),
         ({"X": np.array([{}, {}])}, "'X' holds pickled"),
         ({"X": np.eye(2) * 1j}, "dtype complex128"),
         ({"X": [1, 2]}, r"numbers of shape \(2,\)"),
         ({"X": np.empty((0, 2))}, "not empty"),
-        ({"X": np.eye(2), "y": [1]}, r"2 objects, but labels of shape \(1,\)"),
+        ({"X": np.eye(2), "y": [1]}, r"2 objects, but 'y' has shape \(1,\)"),
         ({"X": np.eye(2), "ids": [4, 4]}, "repeated: '4'"),
         ({"X": [1, 2, 3], "offsets": [0, 2]}, "from 0 to 3"),
         ({"X": [1, 2, 3], "offsets": np.uint8([0, 2, 1, 3])}, "never fall"),

@@ -7,8 +7,13 @@ from krein.errors import DamagedStoreError, InputError, KreinError, KreinWarning
 
 if TYPE_CHECKING:
     from krein.embedding.estimator import PseudoEuclideanEmbedding as PseudoEuclideanEmbedding
+    from krein.formats.export import write_coordinates as write_coordinates
+    from krein.formats.labels import read_labels as read_labels
     from krein.formats.matrices import open_matrix as open_matrix
+    from krein.formats.matrices import read_matrix as read_matrix
+    from krein.formats.matrix_export import export_matrix as export_matrix
     from krein.formats.objects import read_objects as read_objects
+    from krein.formats.paths import list_files as list_files
     from krein.learning.dipole import DipoleClassifier as DipoleClassifier
     from krein.matrix.construct import pairwise as pairwise
     from krein.matrix.dissimilarity import Dissimilarity as Dissimilarity
@@ -31,6 +36,11 @@ _MODULES = {
     "open_matrix": "formats.matrices",
     "pairwise": "matrix.construct",
     "read_objects": "formats.objects",
+    "read_matrix": "formats.matrices",
+    "read_labels": "formats.labels",
+    "list_files": "formats.paths",
+    "export_matrix": "formats.matrix_export",
+    "write_coordinates": "formats.export",
     "save_model": "models.files",
     "write_matrix": "storage.write",
     "nearest": "matrix.nearest",

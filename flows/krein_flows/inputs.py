@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from krein.errors import InputError
-from krein.formats.matrices import as_matrix, read_matrix_file
+from krein.formats import matrices
 from krein.formats.objects import ObjectFile, read_objects
 from krein.matrix.axis import locate, quote
 from krein.matrix.construct import between, object_axis, pairwise
@@ -27,8 +27,15 @@ def naming(path: str) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
 
 
-def read_input(path: str, precomputed: bool, reading: dict[str, Any]) -> ObjectFile:
-    return read_matrix_file(path, **reading) if precomputed else read_objects(path, **reading)
+def read_input(
+    path: str, precomputed: bool, reading: dict[str, Any], *, new_rows: bool = True
+) -> ObjectFile:
+    """With `precomputed`, the data is a `Dissimilarity`."""
+    if not precomputed:
+        return read_objects(path, **reading)
+    file = matrices.read_matrix(path, new_rows=new_rows, **reading)
+    matrix = file.matrix
+    return ObjectFile(matrix, matrix.ids, matrix.source.rows.named, file.labels, None)
 
 
 def read_matrix(
@@ -39,12 +46,12 @@ def read_matrix(
         get_measure(metric, params)  # a mistake here is not the file's
     elif params:
         raise InputError("A precomputed matrix takes no --param.")
-    file = read_input(path, metric == "precomputed", reading)
+    file = read_input(path, metric == "precomputed", reading, new_rows=False)
     with naming(path):
         if metric != "precomputed":
             ids = file.ids if file.named else None
             return file, pairwise(file.data, metric=metric, ids=ids, **params)
-        matrix = as_matrix(file)
+        matrix = file.data
         if not matrix.square:
             raise InputError(
                 "A precomputed matrix must have the same objects as rows and as columns, but this "
@@ -56,7 +63,7 @@ def read_matrix(
 def new_objects(file: ObjectFile, measure: Measure | None, columns: Any) -> Dissimilarity:
     """A file in the form that a model takes, given its measure and its input's column names."""
     if measure is None:
-        return as_matrix(file, new_rows=True)
+        return file.data
     if columns is not None and file.columns is not None:
         file = _with_columns(file, np.asarray(columns, object), measure)
     axis = object_axis(measure, file.data, file.ids if file.named else None)

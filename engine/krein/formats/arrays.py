@@ -1,84 +1,95 @@
-"""Reads objects from NumPy's .npy and .npz files. Nothing is ever unpickled."""
+"""Finds the data, ids and labels among the named arrays of an .npz, MATLAB or HDF5 file."""
 
-import zipfile
-import zlib
-from pathlib import Path
-from tokenize import TokenError
-from typing import IO
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from krein.errors import InputError
 from krein.formats.options import Column, Contents, Options, means_none, spell
+from krein.formats.raw import loaded
 from krein.matrix.axis import as_text, quote
-from krein.measures.objects import NUMERIC_KINDS, Objects, Ragged, is_numeric
+from krein.matrix.lazy import UpperTriangle
+from krein.measures.objects import NUMERIC_KINDS, Objects, Ragged, is_numeric, is_sparse
+
+# Each has a shape and a dtype, and is read by slicing.
+Arrays: TypeAlias = Mapping[str, Any]
+
+_DATA = ("X", "D", "matrix", "matrix:0")
+_IDS = ("ids", "order")
+_LABELS = ("y", "labels")
 
 
-def read_npy(path: Path, options: Options) -> Contents:
-    for keyword in ("id_column", "label_column"):
-        column = getattr(options, keyword)
-        if column is not None and not means_none(column):
-            raise InputError(
-                f"{spell(keyword, column)} does not apply to a .npy file. "
-                "Save an .npz file with the arrays X, y and ids."
-            )
-    with path.open("rb") as file:
-        return Contents(_whole_objects(_load(file, "The array")))
+def from_arrays(arrays: Arrays, options: Options) -> Contents:
+    name = data_name(arrays, options)
+    if options.matrix:
+        data = as_matrix_values(arrays[name], f"Array {name!r}")
+        count = (UpperTriangle(data) if len(data.shape) == 1 else data).shape[0]
+    else:
+        data = _objects(arrays, name)
+        count = data.shape[0]
+    ids = _per_object(arrays, options.id_column, _IDS, count)
+    labels = _per_object(arrays, options.label_column, _LABELS, count)
+    return Contents(data, ids, None if labels is None else mark_unlabelled(labels))
 
 
-def read_npz(path: Path, options: Options) -> Contents:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            data = _objects_in(archive)
-            ids = _per_object(archive, options.id_column, ("ids",), len(data))
-            labels = _per_object(archive, options.label_column, ("y", "labels"), len(data))
-    # zipfile raises RuntimeError for flags that it does not support.
-    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-        raise InputError(f"It is cut off, damaged or not an .npz file ({error}).") from error
-    return Contents(data, ids, None if labels is None else _mark_unlabelled(labels))
+def data_name(arrays: Arrays, options: Options) -> str:
+    usual = [*_DATA[1:], "X"] if options.matrix else _DATA
+    if (name := _named(arrays, options.data_column, usual)) is not None:
+        return name
+    others = [name for name in arrays if name not in (*_IDS, *_LABELS)]
+    tables = [name for name in others if len(arrays[name].shape) > 1]
+    if options.matrix and not options.new_rows:
+        tables = [name for name in tables if len(set(arrays[name].shape)) == 1]
+    if len(tables or others) == 1:
+        return (tables or others)[0]
+    if not others:
+        raise InputError("It holds no array of values.")
+    raise InputError(
+        f"It has no array 'X' or 'D', only: {quote(list(arrays), 10)}. "
+        f"Choose one, as in {spell('data_column', (tables or others)[0])}."
+    )
 
 
-def _load(file: IO[bytes], subject: str) -> np.ndarray:
-    try:
-        array = np.lib.format.read_array(file, allow_pickle=False)
-    except (ValueError, EOFError, TokenError) as error:
-        if "allow_pickle" in str(error):
-            raise InputError(
-                f"{subject} holds pickled Python objects, which are unsafe to load. Save text "
-                "with .astype(str), and arrays of unequal length as X and offsets in an .npz file."
-            ) from error
-        raise InputError(f"{subject} is cut off or not in NumPy's format ({error}).") from error
-    if array.dtype.kind in "SU":
-        text = np.strings.decode(array, "utf-8") if array.dtype.kind == "S" else array
-        return as_text(text.flat).reshape(array.shape)
+def _named(arrays: Arrays, chosen: Column, usual: Any) -> str | None:
+    """The array that users chose, or else the first with a usual name."""
+    if chosen is None:
+        return next((name for name in usual if name in arrays), None)
+    if chosen not in arrays:
+        raise InputError(f"It has no array {chosen!r}, only: {quote(list(arrays), 10)}.")
+    return str(chosen)
+
+
+def load(array: Any, subject: str) -> Any:
+    """Numbers in this machine's byte order, which compiled measures need, or text."""
+    if is_sparse(array):
+        return array.tocsr()
+    array = loaded(array)
+    if array.dtype.kind in "SUT" or all(isinstance(item, str | bytes) for item in array.flat):
+        words = (item.decode() if isinstance(item, bytes) else item for item in array.flat)
+        return as_text(words).reshape(array.shape)
     if array.dtype.kind not in NUMERIC_KINDS:
         raise InputError(f"{subject} must hold real numbers or text, but has dtype {array.dtype}.")
-    # Compiled measures take only this machine's byte order.
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _keys(archive: zipfile.ZipFile) -> list[str]:
-    return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+def as_matrix_values(array: Any, subject: str) -> Any:
+    """A matrix or a condensed vector, still unread."""
+    if array.dtype.kind not in NUMERIC_KINDS or len(array.shape) not in (1, 2):
+        raise InputError(
+            f"{subject} must be a matrix or a condensed vector of real numbers, but has shape "
+            f"{array.shape} and dtype {array.dtype}."
+        )
+    return array
 
 
-def _first(archive: zipfile.ZipFile, *wanted: str) -> np.ndarray | None:
-    """The first of these arrays that the archive has."""
-    for key in wanted:
-        if key in _keys(archive):
-            with archive.open(f"{key}.npy") as file:
-                return _load(file, f"Array {key!r}")
-    return None
-
-
-def _objects_in(archive: zipfile.ZipFile) -> Objects:
-    values = _first(archive, "X", "D")
-    if values is None:
-        raise InputError(f"It has no array 'X' or 'D', only: {quote(_keys(archive), 10)}.")
-    offsets, lengths = _counts(archive, "offsets"), _counts(archive, "lengths")
+def _objects(arrays: Arrays, name: str) -> Objects:
+    values = load(arrays[name], f"Array {name!r}")
+    offsets, lengths = _counts(arrays, "offsets"), _counts(arrays, "lengths")
     if (offsets is not None or lengths is not None) and not (is_numeric(values) and values.ndim):
         raise InputError("With offsets or lengths, X must be an array of numbers.")
     if offsets is None:
-        return _whole_objects(values) if lengths is None else _cut(values, lengths)
+        return whole_objects(values) if lengths is None else _cut(values, lengths)
     if offsets[0] != 0 or offsets[-1] != len(values) or (np.diff(offsets) < 0).any():
         raise InputError(
             f"The offsets must rise from 0 to {len(values)}, the length of X, and never fall. "
@@ -89,12 +100,12 @@ def _objects_in(archive: zipfile.ZipFile) -> Objects:
     return Ragged(values, offsets)
 
 
-def _counts(archive: zipfile.ZipFile, key: str) -> np.ndarray | None:
-    counts = _first(archive, key)
-    if counts is None:
+def _counts(arrays: Arrays, name: str) -> np.ndarray | None:
+    if name not in arrays:
         return None
+    counts = load(arrays[name], f"Array {name!r}")
     if counts.dtype.kind not in "iu" or counts.ndim != 1 or not counts.size or counts.min() < 0:
-        raise InputError(f"Array {key!r} must be a list of integers, none of them negative.")
+        raise InputError(f"Array {name!r} must be a list of integers, none of them negative.")
     return counts.astype(np.int64)
 
 
@@ -110,33 +121,31 @@ def _cut(values: np.ndarray, lengths: np.ndarray) -> Ragged:
     )
 
 
-def _whole_objects(array: np.ndarray) -> np.ndarray:
-    if array.ndim not in ((2, 3) if is_numeric(array) else (1,)) or not array.size:
+def whole_objects(array: Any) -> Objects:
+    numbers = array.dtype.kind in NUMERIC_KINDS
+    if array.ndim not in ((2, 3) if numbers else (1,)) or not all(array.shape):
         raise InputError(
             "Objects must be a 2-D or 3-D array of numbers or a 1-D array of text, and not "
-            f"empty, but these are {'numbers' if is_numeric(array) else 'text'} "
-            f"of shape {array.shape}."
+            f"empty, but these are {'numbers' if numbers else 'text'} of shape {array.shape}."
         )
     return array
 
 
 def _per_object(
-    archive: zipfile.ZipFile, chosen: Column, usual: tuple[str, ...], count: int
+    arrays: Arrays, chosen: Column, usual: tuple[str, ...], count: int
 ) -> np.ndarray | None:
-    """The ids or the labels: the array that users chose, or else one with a usual name."""
-    if means_none(chosen):
+    """The ids or the labels."""
+    name = None if means_none(chosen) else _named(arrays, chosen, usual)
+    if name is None:
         return None
-    if chosen is not None and chosen not in _keys(archive):
-        raise InputError(f"It has no array {chosen!r}, only: {quote(_keys(archive), 10)}.")
-    array = _first(archive, *(usual if chosen is None else [str(chosen)]))
-    if array is None:
-        return None
+    array = load(arrays[name], f"Array {name!r}")
     if array.shape not in ((count,), (count, 1)):
-        raise InputError(f"There are {count} objects, but {usual[-1]} of shape {array.shape}.")
+        raise InputError(f"There are {count} objects, but {name!r} has shape {array.shape}.")
     return array.ravel()
 
 
-def _mark_unlabelled(labels: np.ndarray) -> np.ndarray | None:
+def mark_unlabelled(labels: np.ndarray) -> np.ndarray | None:
+    """None for NaN and for empty text; None altogether if no object has a label."""
     missing = np.isnan(labels) if is_numeric(labels) else labels == ""
     if missing.all():
         return None

@@ -12,6 +12,9 @@ from krein.formats.options import spell
 MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "null"})
 WHOLE = re.compile(r"[+-]?[0-9]+")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+# Text that a spreadsheet would run, also behind the apostrophes that prevent it.
+FORMULA = r"^'*(\s*[=+\-@]|[\t\r])"
+_GUARDED = re.compile("'" + FORMULA[1:])
 _LEADING_ZERO = re.compile(r"[+-]?0[0-9]")
 
 
@@ -32,6 +35,13 @@ def is_text(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return cell.lower() not in MISSING and not is_text(cell)
+
+
+def original_text(cells: list[str]) -> list[str]:
+    """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    if "'" not in "".join(cells):
+        return cells
+    return [cell[1:] if _GUARDED.match(cell) else cell for cell in cells]
 
 
 def find_decimal(cells: Iterable[tuple[int, str]], delimiter: str) -> str:

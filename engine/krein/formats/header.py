@@ -16,6 +16,7 @@ ID_NAMES = frozenset(
 LABEL_NAMES = frozenset(
     {"label", "labels", "class", "classes", "classlabel", "classname", "target", "category", "y"}
 )
+TEXT_NAMES = frozenset({"text", "string", "sequence", "seq", "word"})
 
 
 def fold(name: str) -> str:

@@ -1,26 +1,19 @@
-"""Reads a file of objects."""
+"""Reads objects from a file, or from all files of a folder, a glob or an S3 prefix."""
 
-import os
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from krein.errors import InputError
-from krein.formats.arrays import read_npy, read_npz
-from krein.formats.options import Column, Contents, Options, spell
-from krein.formats.tables import read_table
-from krein.matrix.axis import as_ids, as_text
-from krein.measures.objects import Objects
-
-READERS: dict[str, Callable[[Path, Options], Contents]] = {
-    ".csv": partial(read_table, ucr=False),
-    ".tsv": partial(read_table, ucr=True),
-    ".npy": read_npy,
-    ".npz": read_npz,
-}
+from krein.formats.labels import chosen_labels, tidy_labels
+from krein.formats.options import Options, spell
+from krein.formats.paths import is_collection, list_files, name_within, reading
+from krein.formats.readers import read_file
+from krein.matrix.axis import as_ids, as_text, locate, quote
+from krein.measures.objects import Objects, Ragged, concatenate, is_numeric, is_sparse
+from krein.storage.location import PathLike, location_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +21,7 @@ class ObjectFile:
     """Objects as read from a file."""
 
     data: Objects
-    # Unique text. Where the file has none they count from "0", and `named` is false.
+    # Unique text. Where a single file has none they count from "0", and `named` is false.
     ids: np.ndarray
     named: bool
     # One per object, None for an object without one; or None if the file has no labels.
@@ -38,53 +31,111 @@ class ObjectFile:
 
 
 def read_objects(
-    path: str | os.PathLike[str],
+    path: PathLike,
     *,
-    id_column: Column = None,
-    label_column: Column = None,
-    header: bool | None = None,
-    decimal: str | None = None,
+    labels: PathLike | None = None,
+    within: PathLike | None = None,
+    **options: Any,
 ) -> ObjectFile:
-    """Read objects, with their ids and labels, from a .csv, .tsv, .npy or .npz file.
+    """Read objects, with their ids and labels, from a file, a folder, a glob or an s3:// URL.
 
-    The options are needed only where the file leaves a doubt, and the error then names them.
+    Files are tables (text or Parquet), .npy, .npz, MATLAB, HDF5, .ts, FASTA, BIOM or lines of
+    text, gzipped or not. Most options are needed only where a file leaves a doubt, and the error
+    then names them.
 
     Parameters
     ----------
-    id_column, label_column
-        A column's name or its number from 0, or an array's name in an .npz file. False says that
-        there is none. By default they are found by their usual names, and a .tsv file without a
-        header has its labels first, as in the UCR archive.
-    header
-        Whether a table starts with the names of its columns.
-    decimal
-        A table's decimal mark: "." or ",".
+    labels
+        A table of labels, joined by id. `label_column` and `labels_id_column` choose its columns.
+    within
+        The folder, glob or prefix that this one file is part of. Objects without ids of their own
+        get those that they have there: `file:row`.
+    id_column, label_column, data_column
+        A column's name or its number from 0, or an array's name. False says that there is none.
+        By default they are found by their usual names, and a .tsv file without a header has its
+        labels first, as in the UCR archive.
+    label_pattern
+        A regular expression whose first group is the label, searched in FASTA headers or in ids.
+    format, header, decimal
+        The format's name; whether a table starts with the names of its columns; "." or ",".
     """
-    if decimal not in (None, ".", ","):
-        raise InputError(f"{spell('decimal', str(decimal))} must be '.' or ','.")
-    try:
-        found = _read(Path(path).expanduser(), Options(id_column, label_column, header, decimal))
+    chosen = Options.of({**options, "labels": labels}, matrix=False)
+    if within is None and is_collection(path):
+        found = _read_collection(path, chosen)
+    else:
+        found = _read_one(path, chosen, within)
+    joined = chosen_labels(found.labels, found.ids, found.named, chosen, whole=within is None)
+    return replace(found, labels=joined)
+
+
+def _read_one(path: PathLike, options: Options, within: PathLike | None) -> ObjectFile:
+    with reading(path):
+        found = read_file(path, options)
         count = found.data.shape[0]
         ids = as_ids(found.ids, count)
-    except (InputError, OSError, UnicodeDecodeError) as error:
-        raise InputError(f"Cannot read {path}. {_explain(error)}") from error
+        if ids is None and within is not None:
+            name = name_within(path, within)
+            ids = as_text(f"{name}:{row}" for row in range(count))
     named = ids is not None
     ids = as_text(range(count)) if ids is None else ids
     return ObjectFile(found.data, ids, named, found.labels, found.columns)
 
 
-def _read(path: Path, options: Options) -> Contents:
-    if path.is_dir():
-        raise InputError("It is a folder; name a file in it.")
-    if not path.stat().st_size:
-        raise InputError("The file is empty.")
-    reader = READERS.get(path.suffix.lower())
-    if reader is None:
-        raise InputError(f"Its name must end in one of {', '.join(READERS)}.")
-    return reader(path, options)
+def _read_collection(path: PathLike, options: Options) -> ObjectFile:
+    label_table = None if options.labels is None else str(location_of(options.labels))
+    names = [name for name in list_files(path) if name != label_table]
+    if not names:
+        raise InputError(f"There are no files to read in {path}.")
+    return join_files({name: _read_one(name, options, path) for name in names})
 
 
-def _explain(error: Exception) -> str:
-    if isinstance(error, UnicodeDecodeError):
-        return 'Its text is not UTF-8. Save it as UTF-8 ("CSV UTF-8" in a spreadsheet).'
-    return f"{error.strerror or error}." if isinstance(error, OSError) else str(error)
+def join_files(files: dict[str, ObjectFile]) -> ObjectFile:
+    """The objects of several files, given by name, one file after another."""
+    (first_name, first), *_ = files.items()
+    parts = []
+    for name, file in files.items():
+        with reading(name):
+            parts.append(_like(file, first, first_name))
+    ids = np.concatenate([file.ids for file in files.values()])
+    if len(set(ids)) < len(ids):
+        repeated = Counter(ids).most_common(1)[0][0]
+        holders = [name for name, file in files.items() if repeated in file.ids]
+        raise InputError(
+            f"Ids must be unique, but {repeated!r} is in each of {quote(holders)}. To number the "
+            f"objects by file and row, pass {spell('id_column', False)}."
+        )
+    labels: list[Any] = []
+    for file in files.values():
+        labels += [None] * len(file.ids) if file.labels is None else file.labels.tolist()
+    data = concatenate(parts)
+    columns = None if isinstance(data, Ragged) else first.columns
+    return ObjectFile(data, ids, True, tidy_labels(labels), columns)
+
+
+def _like(file: ObjectFile, first: ObjectFile, first_name: str) -> Objects:
+    """A file's data with its columns in the order of the first file's."""
+    if _kind(file) != _kind(first):
+        raise InputError(f"It holds {_kind(file)}, but {first_name} holds {_kind(first)}.")
+    if file.columns is None or first.columns is None:
+        return file.data
+    own, wanted = file.columns, first.columns
+    if set(own) != set(wanted):
+        own, wanted = (as_text(name.casefold() for name in side) for side in (own, wanted))
+    if np.array_equal(own, wanted):
+        return file.data
+    if sorted(own) != sorted(set(wanted)):
+        differing = sorted(set(own) ^ set(wanted)) or own
+        raise InputError(f"Its columns differ from those of {first_name} in {quote(differing)}.")
+    return file.data[:, locate(wanted, own)]
+
+
+def _kind(file: ObjectFile) -> str:
+    data = file.data
+    if file.columns is not None:
+        return "named columns"
+    if is_sparse(data):
+        return f"sparse vectors of length {data.shape[1]:,}"
+    if not (is_numeric(data) or isinstance(data, Ragged)):
+        return "text"
+    channels = data[0].shape[1:]
+    return f"series of {channels[0]} channels" if channels else "numbers without column names"

@@ -1,9 +1,13 @@
-"""Reads objects from delimited text, one to a row.
+"""Reads delimited text, one object to a row.
 
 Arrow reads a regular table at speed. Whatever it refuses, or might misread, is read again row by
 row, which allows lines of unequal length and can say exactly where a fault is.
 """
 
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +15,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from krein.errors import InputError
-from krein.formats.cells import is_number, is_text, parse_labels, parse_number
+from krein.formats.cells import is_number, is_text, original_text, parse_labels, parse_number
 from krein.formats.header import fold
-from krein.formats.layout import Layout, find_layout
+from krein.formats.layout import Layout, Sample, find_layout
 from krein.formats.options import Contents, Options, spell
-from krein.formats.rows import Row, ends_in_line_break, read_rows
+from krein.formats.rows import SPACES, Row, ends_in_line_break, open_text, read_rows, split_rows
 from krein.matrix.axis import as_text
+
+_BATCH_CHARACTERS = 2**20
+# Less than this is parsed sooner than Arrow is imported.
+_LEAST_FOR_ARROW = 2**16
+_QUOTED = re.compile(r'"[^"]*"')
 
 
 class Body(NamedTuple):
@@ -25,16 +34,84 @@ class Body(NamedTuple):
     texts: dict[int, list[str]]
 
 
-def read_table(path: Path, options: Options, *, ucr: bool) -> Contents:
-    layout = find_layout(path, options, ucr=ucr)
-    body = _read_regular(path, layout) or _read_by_row(path, layout)
-    _check_texts(path, layout, body.texts)
-    ids = None if layout.id_at is None else body.texts[layout.id_at]
-    labels = None
+def read_table(path: Path, sample: Sample, options: Options, *, ucr: bool) -> Contents:
+    layout = find_layout(sample, options, ucr=ucr)
+    body = _read_regular(path, layout)
+    if body is None:
+        first, strict = layout.sample[0].line, layout.text_at is not None
+        with closing(read_rows(path, layout.delimiter, first, strict=strict)) as rows:
+            body = _read_by_row(rows, layout, complete=ends_in_line_break(path))
+    return contents_of(path, layout, *body)
+
+
+def contents_of(path: Path, layout: Layout, values: Any, texts: dict[int, list[str]]) -> Contents:
+    for column, cells in texts.items():
+        if fault := _text_fault(column, cells, layout):
+            line = line_of(path, layout, fault[0])
+            raise InputError(f"Line {line}, column {layout.key(column)!r}: {fault[1]}")
+    ids = None if layout.id_at is None else original_text(texts[layout.id_at])
+    labels = columns = None
     if layout.label_at is not None:
-        labels = parse_labels(body.texts[layout.label_at], layout.decimal)
-    columns = as_text(layout.names[at] for at in layout.values_at) if layout.names else None
-    return Contents(body.values, ids, labels, columns)
+        labels = parse_labels(original_text(texts[layout.label_at]), layout.decimal)
+    if layout.text_at is not None:
+        values = as_text(texts[layout.text_at])
+    elif layout.names:
+        columns = as_text(original_text([layout.names[at] for at in layout.values_at]))
+    return Contents(values, ids, labels, columns)
+
+
+def line_of(path: Path, layout: Layout, row: int) -> int:
+    with closing(read_rows(path, layout.delimiter, layout.sample[0].line)) as rows:
+        return next(islice(rows, row, None)).line
+
+
+def read_batches(path: Path, layout: Layout) -> Iterator[Body]:
+    """The table in bounded memory. Arrow's CSV reader would pay for each column of each batch."""
+    line = layout.sample[0].line
+    with open_text(path) as file:
+        deque(islice(file, line - 1), maxlen=0)
+        while lines := file.readlines(_BATCH_CHARACTERS):
+            body = _split_regular(lines, layout)
+            body = body or _read_by_row(split_rows(lines, layout.delimiter, line), layout)
+            if body.values.shape[1] > len(layout.values_at):
+                raise InputError(f"From line {line} on, some rows are longer than the first ones.")
+            if len(body.values):
+                yield body
+            line += len(lines)
+
+
+def _split_regular(lines: list[str], layout: Layout) -> Body | None:
+    if sum(map(len, lines)) < _LEAST_FOR_ARROW:
+        return None
+    import pyarrow as pa
+    from pyarrow import compute
+
+    trimmed = pa.array([line.rstrip(f" \n{layout.delimiter}").lstrip(" ") for line in lines])
+    if layout.delimiter == SPACES:
+        split = compute.ascii_split_whitespace(trimmed)
+    else:
+        split = compute.split_pattern(trimmed, layout.delimiter)
+    if (split.value_lengths().to_numpy() != layout.width).any():
+        return None
+    is_value = np.zeros((len(lines), layout.width), bool)
+    is_value[:, layout.values_at] = True
+    numbers = split.flatten().filter(is_value.ravel())
+    if layout.decimal == ",":
+        if compute.any(compute.match_substring(numbers, ".")).as_py():
+            return None
+        numbers = compute.replace_substring(numbers, ",", ".")
+    try:
+        values = numbers.cast(pa.float64()).to_numpy().reshape(len(lines), -1)
+    except pa.ArrowInvalid:
+        return None
+    texts = {}
+    for at in layout.texts_at:
+        texts[at] = cells = list(map(str.strip, compute.list_element(split, at).to_pylist()))
+        if '"' in "".join(cells):
+            if not all(map(_QUOTED.fullmatch, cells)):
+                return None
+            texts[at] = [cell[1:-1].strip() for cell in cells]
+    return Body(values, texts)
 
 
 def _read_regular(path: Path, layout: Layout) -> Body | None:
@@ -49,10 +126,10 @@ def _read_regular(path: Path, layout: Layout) -> Body | None:
         if '"' in joined or (joined and at >= layout.width):
             return None
     numbers = table.select(layout.values_at)
-    values = np.empty(numbers.shape)
+    values = np.empty((table.num_rows, len(layout.values_at)))
     start = 0
     for batch in numbers.to_batches():
-        if len(batch):
+        if len(batch) and layout.values_at:
             values[start : start + len(batch)] = batch.to_tensor(null_to_nan=True).to_numpy()
         start += len(batch)
     body = Body(values, texts)
@@ -65,7 +142,7 @@ def _arrow_table(path: Path, layout: Layout) -> Any:
     from pyarrow import csv
 
     first = layout.sample[0]
-    if first.width < layout.width:
+    if first.width < layout.width or (layout.delimiter == SPACES and not layout.values_at):
         return None
     types = {str(at): pa.string() for at in range(first.width)}
     types |= {str(at): pa.float64() for at in layout.values_at}
@@ -74,9 +151,13 @@ def _arrow_table(path: Path, layout: Layout) -> Any:
     reading = csv.ReadOptions(
         skip_rows=first.line - 1, column_names=list(types), block_size=block_bytes
     )
-    parsing = csv.ParseOptions(delimiter=layout.delimiter)
+    # Arrow drops stray quotes, which in text objects would be a misreading.
+    parsing = csv.ParseOptions(
+        delimiter=layout.delimiter, quote_char=layout.text_at is None and '"'
+    )
+    blanks = [] if layout.delimiter == SPACES else [""]
     converting = csv.ConvertOptions(
-        column_types=types, null_values=[""], decimal_point=layout.decimal
+        column_types=types, null_values=blanks, decimal_point=layout.decimal
     )
     try:
         # Given a path, Arrow would expand "~" and guess at compression.
@@ -97,23 +178,23 @@ def _without_empty_rows(body: Body, numbers: Any) -> Body:
     return Body(body.values[used], texts)
 
 
-def _read_by_row(path: Path, layout: Layout) -> Body:
-    others = sorted(set(range(layout.width)) - set(layout.values_at))
-    texts: dict[int, list[str]] = {at: [] for at in others}
+def _read_by_row(rows: Iterable[Row], layout: Layout, *, complete: bool = True) -> Body:
+    """`complete` if the last line ends with a line break."""
+    texts: dict[int, list[str]] = {at: [] for at in layout.texts_at}
     series = []
-    for row in read_rows(path, layout.delimiter, layout.sample[0].line):
+    for row in rows:
         _check_width(row, layout)
         series.append(_parse_values(row, layout))
         for at, cells in texts.items():
             cells.append(row.cell(at))
-    lengths = np.array([len(values) for values in series])
+    lengths = np.array([len(values) for values in series], int)
     only_last_is_short = len(series) > 2 and lengths[:-1].min() == lengths.max() > lengths[-1]
-    if only_last_is_short and row.width < layout.width and not ends_in_line_break(path):
+    if only_last_is_short and row.width < layout.width and not complete:
         raise InputError(
             f"The file looks cut off: line {row.line} is the only short one, and has no line "
             "break. If that series is complete, end it with one."
         )
-    padded = np.full((len(series), max(lengths.max(), len(layout.values_at))), np.nan)
+    padded = np.full((len(series), lengths.max(initial=len(layout.values_at))), np.nan)
     for target, values in zip(padded, series, strict=True):
         target[: len(values)] = values
     return Body(padded, texts)
@@ -122,9 +203,10 @@ def _read_by_row(path: Path, layout: Layout) -> Body:
 def _check_width(row: Row, layout: Layout) -> None:
     # Without a header, a column may be empty all through the sample and still be in use.
     most = layout.width if layout.names else max(layout.width, layout.sample[0].width)
-    if layout.ragged or (row.width >= layout.width and len(row.cells) <= most):
+    long_enough = layout.short_rows or row.width >= layout.width
+    if layout.ragged or (long_enough and len(row.cells) <= most):
         return
-    count = row.width if row.width < layout.width else len(row.cells)
+    count = len(row.cells) if long_enough else row.width
     raise InputError(
         f"The table has {layout.width} columns, but line {row.line} has {count}. "
         f"It starts with {row.cells[0]!r:.40}."
@@ -153,24 +235,18 @@ def _not_a_number(row: Row, column: int, layout: Layout) -> InputError:
         return InputError(f"{fault}.")
     return InputError(
         f"{fault}. If the column holds ids or labels, pass {spell('id_column', key)} or "
-        f"{spell('label_column', key)}; otherwise remove it."
+        f"{spell('label_column', key)}; if it holds the objects, {spell('data_column', key)}; "
+        "otherwise remove it."
     )
-
-
-def _check_texts(path: Path, layout: Layout, texts: dict[int, list[str]]) -> None:
-    for column, cells in texts.items():
-        fault = _text_fault(column, cells, layout)
-        if fault:
-            rows = read_rows(path, layout.delimiter, layout.sample[0].line)
-            line = next(islice(rows, fault[0], None)).line
-            raise InputError(f"Line {line}, column {layout.key(column)!r}: {fault[1]}")
 
 
 def _text_fault(column: int, cells: list[str], layout: Layout) -> tuple[int, str] | None:
     """The first row at fault in a column that holds no values, and what is wrong with it."""
+    if layout.text_at is not None and column not in (layout.id_at, layout.label_at):
+        return None
     joined = "".join(cells)
-    if "\n" in joined or "\r" in joined:
-        row = next(row for row, cell in enumerate(cells) if "\n" in cell or "\r" in cell)
+    if "\n" in joined:
+        row = next(row for row, cell in enumerate(cells) if "\n" in cell)
         return row, "the cell runs over several lines. Is a closing quote missing?"
     if column == layout.id_at and "" in cells:
         return cells.index(""), "the id is missing."

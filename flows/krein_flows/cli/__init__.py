@@ -5,7 +5,7 @@ import sys
 import typer
 
 from krein.errors import KreinError
-from krein_flows.cli import jobs, models, stores
+from krein_flows.cli import files, jobs, models, stores
 from krein_flows.cli.command import with_shared_options
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _family in (jobs, models, stores):
+for _family in (jobs, models, stores, files):
     for _command in _family.COMMANDS:
         app.command()(with_shared_options(_command))
 
