@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -38,10 +39,11 @@ def is_number(cell: str) -> bool:
 
 
 def original_text(cells: list[str]) -> list[str]:
-    """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    if "'" not in "".join(cells):
-        return cells
-    return [cell[1:] if _GUARDED.match(cell) else cell for cell in cells]
+    """Names without the apostrophe that guards a formula, and with accents in one encoding."""
+    joined = "".join(cells)
+    if "'" in joined:
+        cells = [cell[1:] if _GUARDED.match(cell) else cell for cell in cells]
+    return cells if joined.isascii() else [normalize("NFC", cell) for cell in cells]
 
 
 def find_decimal(cells: Iterable[tuple[int, str]], delimiter: str) -> str:

@@ -34,7 +34,8 @@ def split_header(rows: list[Row], options: Options) -> tuple[Row | None, list[Ro
     first, below = rows[start], rows[start + 1 :]
     if options.header or _is_header(first, below, options):
         return first, below
-    if start:
+    # A matrix that had lost its first row in this way would no longer be square.
+    if start and not options.matrix:
         raise InputError(
             f"Line {rows[0].line} ({rows[0].cells[0]!r:.40}) is too short for a header or an "
             f"object: line {first.line} has {len(first.cells)} cells. Complete it or delete it."
@@ -44,7 +45,7 @@ def split_header(rows: list[Row], options: Options) -> tuple[Row | None, list[Ro
             f"Line {first.line} may hold column names or the first object: {sign}. "
             f"Pass {spell('header', True)} or {spell('header', False)}."
         )
-    return None, rows
+    return None, rows[start:]
 
 
 def names_the_rows(names: Sequence[str], below: list[Row]) -> bool:
@@ -60,9 +61,21 @@ def _is_header(first: Row, below: list[Row], options: Options) -> bool:
     corner, *names = first.cells
     if not _numbers(first):
         return any(map(is_text, first.cells))
+    # Some ids may be numbers, but no value of a matrix is a word.
+    mostly_words = 2 * len(_numbers(first)) < len(first.cells[:SAMPLE_COLUMNS])
+    numbers_below = not any(is_text(cell) for row in below[:1] for cell in row.cells[1:])
+    if (
+        options.matrix
+        and any(map(is_text, names))
+        and (mostly_words or not corner)
+        and numbers_below
+    ):
+        return True
     if names_the_rows(first.cells, below) and len(below[-1].cells) == len(first.cells) + 1:
         return True
-    if not is_number(corner) and len(below) > 1 and names_the_rows(names, below):
+    # The first row of any symmetric matrix repeats its first column, so the corner must decide.
+    heads = not corner or (is_text(corner) and not corner.endswith(("!", "?")))
+    if heads and len(below) > 1 and names_the_rows(names, below):
         return True
     if not corner and all(map(WHOLE.fullmatch, names)) and len(set(names)) == len(names):
         return _could_be_ids(below)

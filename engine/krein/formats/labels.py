@@ -77,6 +77,7 @@ def labels_by_pattern(titles: Any, pattern: str) -> np.ndarray | None:
 
 def _joined(ids: np.ndarray, named: bool, options: Options, whole: bool) -> np.ndarray:
     assert options.labels is not None
+    ids = as_text(original_text(ids.tolist()))
     with reading(options.labels), local_file(options.labels) as file:
         listed, labels = _table(file, ids, options)
         if listed is None:
@@ -115,7 +116,9 @@ def _table(path: Path, ids: np.ndarray, options: Options) -> tuple[list[str] | N
         return None, _or_gaps(mark_unlabelled(array.ravel()), array.size)
     if path.suffix.lower() in (".parquet", ".pq"):
         names, columns = parquet.read_columns(path)
-        listed, at = _roles(names, lambda at: parquet.cells_of(columns[at]), ids, options)
+        listed, at = _roles(
+            names, lambda at: original_text(parquet.cells_of(columns[at])), ids, options
+        )
         return listed, _or_gaps(parquet.labels_of(columns[at]), len(columns[at]))
     delimiter = sample_of(path).delimiter
     names, rows = _text_rows(list(read_rows(path, delimiter)), ids, options)
@@ -150,7 +153,8 @@ def _text_rows(rows: list[Row], ids: np.ndarray, options: Options) -> tuple[list
     if "\n" in rows[-1].cells[-1]:
         raise InputError(f"Line {rows[-1].line} runs on to the end. Is a closing quote missing?")
     header, *below = rows
-    if header.cells[0] in known or not _is_header(header, below, options):
+    bare_list = width == 1 and len(rows) == len(ids) and fold(header.cells[0]) not in LABEL_NAMES
+    if bare_list or header.cells[0] in known or not _is_header(header, below, options):
         return [""] * width, rows
     # R's write.table leaves out the header cell above the row names.
     shifted = len(header.cells) < width and all(row.width == header.width + 1 for row in below)

@@ -93,9 +93,8 @@ def find_layout(start: Sample, options: Options, *, ucr: bool) -> Layout:
     if options.matrix and options.id_column is None and id_at is None and label_at != 0:
         id_at = 0 if any(is_text(row.cells[0]) for row in sample[:2]) else None
     values_at = data_columns(names, width, (id_at, label_at), options)
-    text_at = None
-    if len(values_at) == 1 and _holds_text(values_at[0], names, sample, options):
-        text_at = values_at.pop()
+    text_at = None if options.matrix else _text_column(values_at, names, sample, options)
+    values_at = values_at if text_at is None else []
     numeric = values_at[:SAMPLE_COLUMNS] + ([] if label_at is None else [label_at])
     cells = ((row.line, row.cell(at)) for at in numeric for row in sample)
     decimal = options.decimal or find_decimal(cells, start.delimiter)
@@ -120,12 +119,20 @@ def data_columns(
     return found
 
 
-def _holds_text(at: int, names: list[str] | None, sample: list[Row], options: Options) -> bool:
-    if options.matrix:
-        return False
-    if options.data_column is not None or (names and fold(names[at]) in TEXT_NAMES):
-        return True
-    return sum(is_text(row.cell(at)) - is_number(row.cell(at)) for row in sample) > 0
+def _text_column(
+    free: list[int], names: list[str] | None, sample: list[Row], options: Options
+) -> int | None:
+    """Where the objects are text: their column. No column of numbers may be left beside it."""
+    if options.data_column is not None:
+        return free[0]
+    named = [at for at in free if names and fold(names[at]) in TEXT_NAMES]
+    if len(named or free) != 1:
+        return None
+    others = (at for at in free if at not in named)
+    words = (
+        sum(is_text(row.cell(at)) - is_number(row.cell(at)) for row in sample) for at in others
+    )
+    return (named or free)[0] if all(surplus > 0 for surplus in words) else None
 
 
 def _column_names(header: Row, sample: list[Row], options: Options) -> list[str]:
@@ -153,7 +160,8 @@ def named_roles(
     taken = id_at, label_at, position(options.data_column, names, "data_column")
     free = {at: fold(name) for at, name in enumerate(names) if at not in taken}
     if 0 in free and free[0] not in LABEL_NAMES and names_the_rows(names[1:], sample):
-        free = {0: "id"}  # The other names are those of objects, even "y" or "name".
+        # Columns of numbers are named after objects, even if that is "y" or "name".
+        free = {at: name for at, name in free.items() if is_text(sample[0].cell(at))} | {0: "id"}
     if options.id_column is None:
         id_at = _usual_id(names, free, sample)
     if options.label_column is None:

@@ -26,10 +26,9 @@ def looks_like_pairs(sample: Sample, options: Options) -> bool:
     if top is None or not 3 <= len(sample.rows[top].cells) <= _MOST_COLUMNS:
         return False
     header, rows = sample.rows[top - 1].cells if top else [], sample.rows[top:]
-    skip = _has_row_numbers(rows)
     if options.label_column is not None or LABEL_NAMES & set(map(fold, header[1:2])):
         return False
-    first, second, value = ([row.cell(skip + at) for row in rows] for at in range(3))
+    first, second, value = ([row.cell(at) for row in rows] for at in _usual_columns(rows))
     if not all(first) or not all(second) or not is_number(value[0]):
         return False
     if 2 * sum(map(is_text, second)) > len(rows):
@@ -38,11 +37,11 @@ def looks_like_pairs(sample: Sample, options: Options) -> bool:
     return numbered and all(map(WHOLE.fullmatch, first + second)) and len(set(first)) < len(rows)
 
 
-def _has_row_numbers(rows: list[Row]) -> bool:
-    """As R and pandas write before the two names."""
-    numbers = [row.cells[0] for row in rows]
-    counts = any(numbers == [str(start + at) for at in range(len(rows))] for start in (0, 1))
-    return counts and all(is_text(row.cell(2)) for row in rows)
+def _usual_columns(rows: list[Row]) -> tuple[int, int, int]:
+    """Of the two ids and the value. Before two names stands the value, or a row number."""
+    if not all(is_number(row.cells[0]) and is_text(row.cell(2)) for row in rows):
+        return 0, 1, 2
+    return 1, 2, 3 if len(rows[0].cells) > 3 else 0
 
 
 def read_pairs(path: Path, sample: Sample, options: Options) -> Contents:
@@ -52,7 +51,7 @@ def read_pairs(path: Path, sample: Sample, options: Options) -> Contents:
     columns = {} if options.new_rows else rows
     table, done = np.empty((0, 0)), 0
     for body in read_batches(path, layout):
-        names = zip(body.texts[first], body.texts[second], strict=True)
+        names = zip(*(original_text(body.texts[at]) for at in (first, second)), strict=True)
         pairs = [
             (rows.setdefault(a, len(rows)), columns.setdefault(b, len(columns))) for a, b in names
         ]
@@ -72,7 +71,7 @@ def read_pairs(path: Path, sample: Sample, options: Options) -> Contents:
                 f"{line_of(path, layout, done + at)} is listed again with another value."
             )
         done += len(values)
-    ids, column_ids = (as_text(original_text(list(side))) for side in (rows, columns))
+    ids, column_ids = as_text(rows), as_text(columns)
     table = table[: len(rows), : len(columns)]
     _complete(table, ids, column_ids, options)
     return Contents(table, ids, columns=column_ids)
@@ -84,10 +83,12 @@ def _layout(sample: Sample, options: Options) -> tuple[Layout, int, int]:
     if not rows or (width := len(rows[0].cells)) < 3:
         raise InputError("A list of pairs needs two ids and a value on each line.")
     names = [""] * (width - len(header.cells)) + header.cells if header else [""] * width
-    first = int(_has_row_numbers(rows))
+    first, second, usual = _usual_columns(rows)
     value_at = position(options.data_column, names, "data_column")
+    if value_at is not None and value_at in (first, second):
+        first, second = sorted({first, second, usual} - {value_at})
     if value_at is None:
-        value_at = first + 2
+        value_at = usual
         is_mash = width == 5 and _MASH_HASHES.fullmatch(rows[0].cells[4])
         if any(map(is_number, rows[0].cells[value_at + 1 :])) and not is_mash:
             raise InputError(
@@ -97,8 +98,8 @@ def _layout(sample: Sample, options: Options) -> tuple[Layout, int, int]:
     cells = ((row.line, row.cell(value_at)) for row in rows)
     decimal = options.decimal or find_decimal(cells, sample.delimiter)
     layout = Layout(sample.delimiter, decimal, rows, names, None, None, [value_at], len(names))
-    flipped = position(options.id_column, names, "id_column") == first + 1
-    return layout, first + flipped, first + 1 - flipped
+    flipped = position(options.id_column, names, "id_column") == second
+    return (layout, second, first) if flipped else (layout, first, second)
 
 
 def _with_room(table: np.ndarray, *shape: int) -> np.ndarray:

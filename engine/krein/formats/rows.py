@@ -82,7 +82,11 @@ def find_delimiter(path: Path) -> str:
     best = max(DELIMITERS, key=merit)
     numbers, parted = merit(SPACES)
     # Spaces also occur within cells, so they need more to speak for them.
-    if numbers > merit(best)[0] and (parted > 2 * merit(best)[1] or _mostly_numbers(split[SPACES])):
+    rare = parted > 2 * merit(best)[1]
+    crowded = any(
+        sum(map(is_number, cell.split())) > 1 for row in split[best] for cell in row.cells[1:]
+    )
+    if numbers > merit(best)[0] and (rare or (crowded and _mostly_numbers(split[SPACES]))):
         return SPACES
     if merit(best)[1]:
         return best

@@ -1,5 +1,6 @@
 """Precomputed matrices that are too large to hold, and are read a rectangle at a time."""
 
+import sys
 from dataclasses import replace
 from functools import partial
 from math import isqrt
@@ -115,9 +116,26 @@ def from_lazy(
 ) -> Dissimilarity:
     """Like `from_array`, in bounded memory. Checking the values takes one pass over them."""
     check_kind(values)
+    if hasattr(data, "dask"):
+        data = _ComputedHere(data)
     source = LazySource(data, *matched_axes(data.shape, ids, column_ids, new_rows))
     source.convert_and_check(values)
     return Dissimilarity(source)
+
+
+class _ComputedHere:
+    """A Dask array whose slices are read within blocks, which must not wait for a cluster."""
+
+    def __init__(self, array: Any) -> None:
+        if "distributed" in sys.modules and sys.modules["distributed"].futures_of(array):
+            raise InputError(
+                "A Dask array beyond the memory budget cannot be read from the workers' memory. "
+                "Pass it without persist(), or save it with to_zarr() and open that."
+            )
+        self.array, self.shape, self.dtype = array, array.shape, array.dtype
+
+    def __getitem__(self, key: tuple[slice, slice]) -> np.ndarray:
+        return self.array[key].compute(scheduler="synchronous")
 
 
 class LazySource(ArraySource):
