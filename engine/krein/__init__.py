@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from krein.errors import DamagedStoreError, InputError, KreinError, KreinWarning, StoreError
 
 if TYPE_CHECKING:
+    from krein.embedding.centre import commonality as commonality
+    from krein.embedding.diagnosis import diagnose as diagnose
     from krein.embedding.estimator import PseudoEuclideanEmbedding as PseudoEuclideanEmbedding
     from krein.formats.export import write_coordinates as write_coordinates
     from krein.formats.labels import read_labels as read_labels
@@ -14,7 +16,11 @@ if TYPE_CHECKING:
     from krein.formats.matrix_export import export_matrix as export_matrix
     from krein.formats.objects import read_objects as read_objects
     from krein.formats.paths import list_files as list_files
-    from krein.learning.dipole import DipoleClassifier as DipoleClassifier
+    from krein.learning.classifier import DipoleClassifier as DipoleClassifier
+    from krein.learning.neighbors import NearestMeanClassifier as NearestMeanClassifier
+    from krein.learning.neighbors import NearestNeighborClassifier as NearestNeighborClassifier
+    from krein.learning.neighbors import ParzenClassifier as ParzenClassifier
+    from krein.learning.regressor import DipoleRegressor as DipoleRegressor
     from krein.matrix.construct import pairwise as pairwise
     from krein.matrix.dissimilarity import Dissimilarity as Dissimilarity
     from krein.matrix.nearest import nearest as nearest
@@ -28,10 +34,16 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a program pays only for the libraries behind what it calls.
 _MODULES = {
-    "DipoleClassifier": "learning.dipole",
+    "DipoleClassifier": "learning.classifier",
+    "DipoleRegressor": "learning.regressor",
+    "NearestMeanClassifier": "learning.neighbors",
+    "NearestNeighborClassifier": "learning.neighbors",
+    "ParzenClassifier": "learning.neighbors",
     "Dissimilarity": "matrix.dissimilarity",
     "PrototypeSelector": "prototypes.selector",
     "PseudoEuclideanEmbedding": "embedding.estimator",
+    "commonality": "embedding.centre",
+    "diagnose": "embedding.diagnosis",
     "load_model": "models.files",
     "open_matrix": "formats.matrices",
     "pairwise": "matrix.construct",

@@ -6,7 +6,9 @@ missing chunk as data, does not sync what it writes, and copies each chunk that 
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from math import prod
 from typing import Any
@@ -14,7 +16,7 @@ from typing import Any
 import google_crc32c
 import numpy as np
 
-from krein.errors import DamagedStoreError
+from krein.errors import DamagedStoreError, InputError
 from krein.matrix.axis import compact
 from krein.matrix.tiling import group_by, power_of_two
 from krein.storage.location import Location
@@ -60,19 +62,9 @@ class StoredArray:
 
     def metadata(self) -> bytes:
         """The array's `zarr.json`."""
-        import zarr
-        from zarr.codecs import Crc32cCodec
-
-        array = zarr.create_array(
-            {},
-            shape=self.shape,
-            chunks=self.chunks,
-            dtype=str if self.dtype == TEXT else self.dtype,
-            fill_value=self._fill,
-            compressors=[Crc32cCodec()],
-            zarr_format=3,
-        )
-        return json.dumps(array.metadata.to_dict()).encode()
+        grid = {"name": "regular", "configuration": {"chunk_shape": self.chunks}}
+        shared = _shared_metadata(self.dtype, self._fill)
+        return json.dumps({**shared, "shape": self.shape, "chunk_grid": grid}).encode()
 
     def write_metadata(self, location: Location) -> None:
         location.write(f"{self.path}/zarr.json", self.metadata())
@@ -97,7 +89,8 @@ class StoredArray:
             fault = "is missing" if stored is None else "fails its checksum"
             raise DamagedStoreError(
                 f"{self.key(index)} in {location} {fault}. "
-                f"`krein verify --repair` recomputes the damaged tiles of a matrix."
+                "`krein verify --repair` recomputes the damaged tiles of a matrix. If the store "
+                "has been pruned since it was opened, open it again."
             )
         if self.dtype == TEXT:
             return _text_codec().decode(stored[:-4]).reshape(self.chunks)
@@ -110,6 +103,15 @@ class StoredArray:
         except DamagedStoreError:
             return False
         return True
+
+    def listed(self, location: Location) -> np.ndarray:
+        """Mark the chunks that have a file, whole or not."""
+        marks = np.zeros(self.grid, bool)
+        for key in location.keys(f"{self.path}/c"):
+            with suppress(ValueError, IndexError):  # a stray file
+                index = tuple(map(int, key.rpartition("/c/")[2].split("/")))
+                marks[index] |= len(index) == marks.ndim and key == self.key(index)
+        return marks
 
     def take(self, location: Location, rows: np.ndarray) -> np.ndarray:
         """These rows of an array that is chunked by whole rows."""
@@ -132,6 +134,33 @@ class StoredArray:
         return {"O": "", "f": np.nan, "b": False}.get(self._numpy_dtype.kind, 0)
 
 
+@cache
+def _shared_metadata(dtype: str, fill_value: Any) -> dict[str, Any]:
+    """How Zarr describes an array of this type, whatever its shape."""
+    import zarr
+    from zarr.codecs import Crc32cCodec
+
+    array = zarr.create_array(
+        {},
+        shape=(1,),
+        dtype=str if dtype == TEXT else dtype,
+        fill_value=fill_value,
+        compressors=[Crc32cCodec()],
+        zarr_format=3,
+    )
+    return array.metadata.to_dict()
+
+
+def describes(location: Location, key: str, metadata: bytes) -> bool:
+    """Whether a stored `zarr.json` says the same as this one, whichever release wrote it."""
+    stored, expected = location.read(key), json.loads(metadata)
+    try:
+        found = json.loads(b"" if stored is None else stored.tobytes())
+        return all(found[name] == value for name, value in expected.items() if value)
+    except (ValueError, KeyError, TypeError):
+        return False
+
+
 def write_group(location: Location, path: str) -> None:
     location.write(f"{path}/zarr.json", group_metadata({}))
 
@@ -142,7 +171,12 @@ def group_metadata(attributes: dict[str, Any]) -> bytes:
 
 def to_bytes(values: np.ndarray) -> np.ndarray:
     if values.dtype == object:
-        return np.frombuffer(_text_codec().encode(values.flatten()), np.uint8)
+        try:
+            return np.frombuffer(_text_codec().encode(values.flatten()), np.uint8)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{error.object!r:.60} is not valid Unicode, so it cannot be stored."
+            ) from None
     return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
 
 
