@@ -110,7 +110,8 @@ def test_condensed_positions_do_not_overflow(n):
             return np.arange(span.start, span.stop, dtype=float)
 
     source = lazy.LazySource(
-        lazy.unwrap(Positions(), None)[0], *lazy.matched_axes((n, n), None, None, False)
+        lazy.unwrap(Positions(), None, new_rows=False)[0],
+        *lazy.matched_axes((n, n), None, None, False),
     )
     last = n * (n - 1) // 2 - 1
     picked = np.array([0, n - 3, n - 2, n - 1], np.int32)
@@ -217,7 +218,7 @@ def holed_zarr(path):
         (
             "a.zarr",
             lambda to: zarr.create_array(to, data=D, zarr_format=2, compressors=numcodecs.Pickle()),
-            "pickled",
+            "pickle",
         ),
     ],
 )
@@ -225,6 +226,11 @@ def test_a_file_that_is_no_whole_matrix_is_refused(tmp_path, name, write, messag
     write(tmp_path / name)
     with pytest.raises(InputError, match=f"{name}. .*{message}"):
         open_matrix(tmp_path / name)
+
+
+def test_one_new_row_is_not_taken_for_a_condensed_matrix():
+    with pytest.raises(InputError, match="two dimensions"):
+        open_matrix(VECTOR[:3], new_rows=True)
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

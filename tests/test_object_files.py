@@ -179,7 +179,8 @@ def test_files_that_do_not_go_together_are_named(tmp_path, write, second, messag
         ("1\tash\n001\toak\nZoe\N{COMBINING DIAERESIS}\t\n", {}),
         ("Trees;;\n\nKey;Age;Kind\n1;2,5;ash\n001;3;oak\nZoë;4;\n", {"column": "kind"}),
         (
-            "# note\n#SampleID\tn\tsite\n#q2:types\tnumeric\tcategorical\n1\t2\tash\n001\t3\toak\nZoë\n",
+            "# note\n#SampleID\tn\tsite\n#q2:types\tnumeric\tcategorical\n"
+            "1\t2\tash\n001\t3\toak\nZoë\n",
             {"column": "site"},
         ),
         ('"n" "class"\n"1" 2 "ash"\n"001" 3 "oak"\n"Zoë" 4 ""\n', {}),

@@ -13,7 +13,7 @@ from krein.errors import InputError
 from krein.formats.arrays import as_matrix_values, from_arrays
 from krein.formats.options import Contents, Options, library
 from krein.matrix.axis import as_text
-from krein.storage.location import Folder, Location
+from krein.storage.location import Bucket, Location
 
 
 def read_hdf5(path: Path, options: Options) -> Contents:
@@ -64,10 +64,9 @@ def read_zarr(location: Location, options: Options) -> Contents:
 
     options.refuse("a Zarr array")
     store: Any = str(location)
-    if not isinstance(location, Folder):
-        from obstore.store import S3Store
-
-        store = zarr.storage.ObjectStore(S3Store.from_url(store), read_only=True)
+    if isinstance(location, Bucket):
+        with location._connected("open") as client:
+            store = zarr.storage.ObjectStore(client, read_only=True)
     try:
         array = zarr.open_array(store, mode="r")
     except (ValueError, KeyError, TypeError) as error:

@@ -88,7 +88,7 @@ def _from_file(path: PathLike, options: Options) -> tuple[Dissimilarity, np.ndar
 
 
 def _checked(data: Any, ids: Any, column_ids: Any, options: Options) -> Dissimilarity:
-    data, ids = unwrap(data, ids)
+    data, ids = unwrap(data, ids, new_rows=options.new_rows)
     build: Any = from_lazy if is_lazy(data) else from_array
     return build(data, ids, column_ids, new_rows=options.new_rows, values=options.values)
 

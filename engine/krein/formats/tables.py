@@ -7,7 +7,9 @@ row, which allows lines of unequal length and can say exactly where a fault is.
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +25,8 @@ from krein.formats.rows import SPACES, Row, ends_in_line_break, open_text, read_
 from krein.matrix.axis import as_text
 
 _BATCH_CHARACTERS = 2**20
+# Each holds a batch several times over, and so few fit in any memory budget.
+_THREADS = 2
 # Less than this is parsed sooner than Arrow is imported.
 _LEAST_FOR_ARROW = 2**16
 _QUOTED = re.compile(r'"[^"]*"')
@@ -68,11 +72,15 @@ def line_of(path: Path, layout: Layout, row: int) -> int:
 def read_batches(path: Path, layout: Layout) -> Iterator[Body]:
     """The table in bounded memory. Arrow's CSV reader would pay for each column of each batch."""
     line = layout.sample[0].line
-    with open_text(path) as file:
+    with open_text(path) as file, ThreadPoolExecutor(_THREADS) as pool:
         deque(islice(file, line - 1), maxlen=0)
-        while lines := file.readlines(_BATCH_CHARACTERS):
-            body = _split_regular(lines, layout)
-            body = body or _read_by_row(split_rows(lines, layout.delimiter, line), layout)
+        batches = iter(partial(file.readlines, _BATCH_CHARACTERS), [])
+        started = ((lines, pool.submit(_split_regular, lines, layout)) for lines in batches)
+        ahead = deque(islice(started, _THREADS))
+        while ahead:
+            ahead.extend(islice(started, 1))
+            lines, split = ahead.popleft()
+            body = split.result() or _read_by_row(split_rows(lines, layout.delimiter, line), layout)
             if body.values.shape[1] > len(layout.values_at):
                 raise InputError(f"From line {line} on, some rows are longer than the first ones.")
             if len(body.values):

@@ -72,15 +72,17 @@ class UpperTriangle:
         return values
 
 
-def unwrap(data: Any, ids: Any) -> tuple[Any, Any]:
+def unwrap(data: Any, ids: Any, *, new_rows: bool) -> tuple[Any, Any]:
     """An array and ids for scikit-bio's matrices and condensed vectors; loaded, if it fits."""
     if any(kind.__module__.startswith("skbio.") for kind in type(data).__mro__):
-        data, ids = data.data, data.ids if ids is None else ids
+        return unwrap(data.data, data.ids if ids is None else ids, new_rows=False)
     if not _is_numeric_array(data):
         return data, ids
     if np.isnan(data.shape).any():
         raise InputError("The Dask array's shape is unknown. Call its compute_chunk_sizes() first.")
     if len(data.shape) == 1:
+        if new_rows:
+            raise InputError("New rows need two dimensions, even if there is only one of them.")
         data = Mirrored(UpperTriangle(data))
     if is_lazy(data) and can_hold(data.shape[0] * data.shape[1]):
         data = np.asarray(data[slice(0, data.shape[0]), slice(0, data.shape[1])])
