@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 import krein_flows  # noqa: F401  (switches Prefect's usage reporting off)
+from s3_server import S3Server
 
 settings.register_profile("krein", derandomize=True, deadline=None, database=None)
 settings.load_profile("krein")
@@ -19,3 +20,11 @@ def _own_surroundings(tmp_path_factory):
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with S3Server(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
+        yield server

@@ -19,7 +19,6 @@ import krein
 from benchmarks.harness import measured_krein
 from krein import DamagedStoreError, StoreError
 from krein.storage.location import location_of
-from s3_server import S3Server
 from stores import cityblock, points, small_tiles, tile_files
 from support import krein_command, local_cluster
 
@@ -29,14 +28,6 @@ X = points(304)
 EXPECTED = cityblock(X)
 FIRST, BATCH = 160, 12
 _SPAWN = multiprocessing.get_context("spawn")
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    with S3Server(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as patch:
-        for name, value in server.environment.items():
-            patch.setenv(name, value)
-        yield server
 
 
 @pytest.fixture(params=["local", "s3"])

@@ -11,7 +11,7 @@ from krein.embedding.nystrom import LEAST_LANDMARKS, Nystrom
 from krein.embedding.spectrum import Axes, Problem, exact_axes
 from krein.errors import InputError, KreinWarning
 from krein.execution.memory import fits_in_memory, memory_budget
-from krein.matrix.construct import hold
+from krein.matrix.construct import hold, require_symmetric
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.estimator import Training, resolve_count
 from krein.matrix.squares import Squares, root_mean_square, typical_value
@@ -49,7 +49,7 @@ def solve(
     if solver == "exact":
         return _exact(training.matrix, problem, solver)
     if solver == "randomized":
-        return _randomized(hold(training.matrix), problem, tol, rng)
+        return _randomized(_symmetric(training.matrix), problem, tol, rng)
     return _nystrom(training, problem, n_landmarks, tol, rng)
 
 
@@ -69,6 +69,13 @@ def _pick(solver: str, training: Training, problem: Problem) -> str:
     return "randomized" if few_axes and n > _EXACT_UP_TO else "exact"
 
 
+def _symmetric(matrix: Dissimilarity) -> Dissimilarity:
+    """Held, if it fits. A custom function that passed its trial is then checked on all pairs."""
+    matrix = hold(matrix)
+    require_symmetric(matrix, "Embedding")
+    return matrix
+
+
 def _exact(matrix: Dissimilarity, problem: Problem, solver: str) -> Solution:
     if not fits_densely(len(matrix)):
         raise InputError(
@@ -77,7 +84,7 @@ def _exact(matrix: Dissimilarity, problem: Problem, solver: str) -> Solution:
             "with solver='randomized', use solver='nystrom', or raise krein.memory in dask.config "
             "(--memory)."
         )
-    values = np.asarray(matrix)
+    values = np.asarray(_symmetric(matrix) if matrix.square else matrix)
     unit = root_mean_square(values)
     axes = exact_axes(Squares(unit)(values), problem)
     return Solution(solver, np.arange(len(matrix)), unit, axes, 0.0)

@@ -6,14 +6,19 @@ import numpy as np
 
 from krein.errors import InputError
 from krein.execution.memory import fits_in_memory
-from krein.matrix.axis import Axis, as_ids, index_ids, is_pandas, locate
-from krein.matrix.checks import Asymmetry, check_values, worst_asymmetry
+from krein.matrix.axis import Axis, as_ids, compact, index_ids, is_pandas
+from krein.matrix.checks import Asymmetry, check_values
 from krein.matrix.conversions import as_dissimilarities
 from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.lazy import from_lazy, is_lazy, matched_axes, unwrap
 from krein.matrix.sources import ArraySource, ComputedSource
+from krein.matrix.survey import survey
 from krein.measures.base import Measure
-from krein.measures.objects import as_objects, is_numeric, is_sparse
+from krein.measures.objects import as_objects, feature_names, is_numeric, is_sparse
 from krein.measures.registry import get_measure
+
+# Where values would have to be computed, proof of asymmetry is sought among so many objects.
+_PROOF_EDGE = 64
 
 
 def pairwise(
@@ -43,7 +48,9 @@ def pairwise(
         return X if ready else from_array(X, ids, column_ids, **params)
     measure = get_measure(metric, params)
     rows = object_axis(measure, X, ids)
-    return between(measure, rows, rows if Y is None else object_axis(measure, Y, column_ids))
+    matrix = between(measure, rows, rows if Y is None else object_axis(measure, Y, column_ids))
+    matrix.source.feature_names = feature_names(X)
+    return matrix
 
 
 def object_axis(measure: Measure, data: Any, ids: Any = None) -> Axis:
@@ -75,20 +82,16 @@ def from_array(
     """A checked matrix. A square one is among one set of objects, unless it has `new_rows`."""
     if is_sparse(data):
         raise InputError("A sparse matrix leaves pairs out, and they cannot be taken as zero.")
+    data, ids = unwrap(data, ids, new_rows=new_rows)
+    if is_lazy(data):
+        return from_lazy(data, ids, column_ids, new_rows=new_rows, values=values)
     array = as_objects(data)
     if not is_numeric(array) or array.ndim != 2 or not array.size:
         raise InputError("A precomputed matrix must be a two-dimensional array of numbers.")
-    n_rows, n_columns = array.shape
     if ids is None and column_ids is None and is_pandas(data, "DataFrame"):
         ids, column_ids = index_ids(data), index_ids(data, "columns")
-    ids, column_ids = as_ids(ids, n_rows), as_ids(column_ids, n_columns)
-    rows, columns = Axis(n_rows, ids), Axis(n_columns, column_ids)
-    if n_rows == n_columns and not new_rows:
-        if ids is None or column_ids is None:
-            rows = columns = columns if ids is None else rows
-        elif ((order := locate(ids, column_ids)) >= 0).all():
-            array = array if (np.diff(order) > 0).all() else array[:, order]
-            columns = rows
+    rows, columns, order = matched_axes(array.shape, ids, column_ids, new_rows)
+    array = array[:, compact(order)]
     array = as_dissimilarities(array, values, rows, columns)
     check_values(array, rows, columns)
     return Dissimilarity(ArraySource(array, rows, columns))
@@ -98,7 +101,11 @@ def hold(matrix: Dissimilarity) -> Dissimilarity:
     """For work of several passes: the same values, computed once if they fit in memory."""
     if not (matrix.computed and fits_in_memory(matrix.nbytes)):
         return matrix
-    return held_array(np.asarray(matrix), symmetric=matrix.symmetric)
+    certain = matrix.square and matrix.source.mirrors_exactly
+    held = held_array(np.asarray(matrix), symmetric=certain)
+    if matrix.square:
+        held.source.rows = held.source.columns = Axis(len(matrix), matrix.ids)
+    return held
 
 
 def held_array(values: np.ndarray, symmetric: bool = False) -> Dissimilarity:
@@ -118,12 +125,9 @@ def require_symmetric(matrix: Dissimilarity, user: str, otherwise: str = "") -> 
     source = matrix.source
     if source.symmetric:
         return
-    if isinstance(source, ArraySource):
-        whole, worst = Dissimilarity(source), source.asymmetry
-    else:
-        whole = matrix[:32, :32]
-        worst = worst_asymmetry(np.asarray(whole))
-    i, j = sorted((worst.row, worst.column))
+    whole = matrix[:_PROOF_EDGE, :_PROOF_EDGE] if matrix.computed else matrix
+    worst = survey(whole)
+    i, j = sorted(worst.widest_pair)
     pair = f"d({whole.ids[i]!r}, {whole.ids[j]!r})"
     proof = (
         f"{pair} = {whole[i, j]:g} and the reverse is {whole[j, i]:g}"

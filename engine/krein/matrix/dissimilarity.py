@@ -15,7 +15,7 @@ from krein.matrix.axis import Axis, as_text, compact, locate, outer, quote
 from krein.matrix.display import html_table
 from krein.matrix.repairs import repaired
 from krein.matrix.sources import Source
-from krein.matrix.tiling import pairs_per_block, power_of_two, runs, tile_shape
+from krein.matrix.tiling import pairs_per_block, power_of_two, runs
 from krein.measures.repaired import Repair
 
 if TYPE_CHECKING:
@@ -218,7 +218,7 @@ class Dissimilarity:
 
         if not all(self.shape):
             return dask.array.empty(self.shape, dtype=self.dtype)
-        height, width = tile_shape(*self.shape, self.source.seconds_per_pair(self.columns))
+        height, width = self.source.tiling(self.columns)(*self.shape)
         down, across = runs(len(self.rows), height), runs(len(self.columns), width)
         name = f"dissimilarity-{uuid4().hex}"
         graph = {

@@ -16,6 +16,7 @@ from krein.matrix.anchors import Anchors
 from krein.matrix.axis import index_ids, is_pandas
 from krein.matrix.construct import between, from_array, pairwise
 from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.lazy import is_lazy, is_skbio
 from krein.measures.base import Measure
 from krein.measures.registry import get_measure
 
@@ -111,6 +112,8 @@ class DissimilarityEstimator(BaseEstimator):
 
 def _checked_table(X: Any) -> Any:
     """Shapes and types as scikit-learn checks them. Values are checked later, by object id."""
+    if is_lazy(X) or is_skbio(X):
+        return X
     checked = check_array(X, accept_sparse=True, ensure_all_finite=False)
     return X if is_pandas(X, "DataFrame") else checked
 

@@ -17,6 +17,7 @@ def repaired(source: Source, repair: Repair) -> Source:
         raise InputError("Only a matrix of objects against themselves can be symmetrised.")
     else:
         result = _RepairedSource(source, repair)
+    result.feature_names = source.feature_names
     result.token = f"{source.token} {repair.kind} {repair.argument}"
     return result
 

@@ -209,7 +209,7 @@ class Bucket(Location):
         return self.url
 
     @contextmanager
-    def _connected(self, action: str) -> Iterator[Any]:
+    def connected(self, action: str) -> Iterator[Any]:
         from obstore.exceptions import BaseError
 
         settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
@@ -217,20 +217,20 @@ class Bucket(Location):
             yield _s3_client(self.url, settings)
 
     def read(self, key: str) -> np.ndarray | None:
-        with self._connected(f"read {key} in") as client:
+        with self.connected(f"read {key} in") as client:
             try:
                 return np.frombuffer(client.get(key).bytes(), np.uint8)
             except FileNotFoundError:
                 return None
 
     def write(self, key: str, *parts: Any) -> None:
-        with self._connected(f"write {key} in") as client:
+        with self.connected(f"write {key} in") as client:
             client.put(key, b"".join(parts), use_multipart=False)
 
     def create(self, key: str, content: bytes) -> bool:
         from obstore.exceptions import AlreadyExistsError
 
-        with self._connected(f"write {key} in") as client:
+        with self.connected(f"write {key} in") as client:
             try:
                 client.put(key, content, mode="create")
             except AlreadyExistsError:
@@ -238,13 +238,13 @@ class Bucket(Location):
         return True
 
     def keys(self, prefix: str) -> Iterator[str]:
-        with self._connected("list") as client:
+        with self.connected("list") as client:
             for page in client.list(prefix or None, chunk_size=1000):
                 yield from (entry["path"] for entry in page)
 
     def delete(self, prefix: str) -> None:
         keys = list(self.keys(prefix))
-        with self._connected(f"delete {prefix} in") as client:
+        with self.connected(f"delete {prefix} in") as client:
             client.delete(keys)
 
 

@@ -11,8 +11,7 @@ from krein.matrix.axis import Axis, locate
 from krein.matrix.construct import pairwise
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.probes import probes_agree, take_probes
-from krein.matrix.sources import ComputedSource
-from krein.measures.base import Measure, spell
+from krein.measures.base import spell
 from krein.storage import commits
 from krein.storage.arrays import fingerprint
 from krein.storage.fill import Change, from_stored_objects
@@ -39,7 +38,7 @@ def write_matrix(matrix: Any, path: PathLike, *, overwrite: bool = False) -> Dis
         else:
             record = change.apply()
         if record is not None:  # if not, see what the other writer has made of it
-            return StoredSource(location, record, _own_measure(matrix)).matrix()
+            return StoredSource(location, record, matrix.source.measure).matrix()
 
 
 def plan_write(matrix: Dissimilarity, location: Location, overwrite: bool) -> Change:
@@ -71,12 +70,6 @@ def content_fingerprint(matrix: Dissimilarity) -> str:
     return _Content(matrix).new_record().identity
 
 
-def _own_measure(matrix: Dissimilarity) -> Measure | None:
-    """The measure, where the values are what it gives. Any other source may have altered them."""
-    source = matrix.source
-    return source.measure if isinstance(source, ComputedSource | StoredSource) else None
-
-
 class _Content:
     """A matrix to be stored, cut into whatever segments a record asks for."""
 
@@ -87,7 +80,7 @@ class _Content:
         ):
             raise InputError("A stored matrix cannot have the same row or column twice.")
         self.matrix = matrix
-        self.measure = _own_measure(matrix)
+        self.measure = matrix.source.measure
         self.landmarks = locate(matrix.columns, matrix.rows)
         self.objects = source.rows.objects_at(matrix.rows) if source.rows.has_objects else None
         self._made: dict[tuple[bool, int, int], NewSegment] = {}
