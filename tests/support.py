@@ -89,6 +89,12 @@ def dtw_problem(count=120, classes=3, seed=0):
     return np.asarray(krein.pairwise(series, metric="dtw", dtype="float64")), labels
 
 
+def along_the_negative_axis():
+    """Points of a plane with one negative axis, whose class is their side along that one."""
+    along, side = np.arange(40.0), np.arange(40) % 2
+    return np.sqrt((along[:, None] - along) ** 2 - 0.25 * (side[:, None] != side)), side
+
+
 def centred_gram(values):
     """-J S J / 2, as the textbook has it."""
     centring = np.eye(len(values)) - 1 / len(values)

@@ -15,7 +15,7 @@ from krein import DipoleClassifier, DipoleRegressor, PrototypeSelector, PseudoEu
 from krein.learning.regularizers import PrototypeSpace
 from krein.learning.ridge import RidgePath
 from krein.matrix.targets import Targets
-from support import STAR, Counting, delft, dtw_problem, real_data, waves
+from support import STAR, Counting, along_the_negative_axis, delft, dtw_problem, real_data, waves
 
 VALUES, LABELS = dtw_problem(90)
 IDS = np.array([f"s{at}" for at in range(90)])
@@ -66,10 +66,10 @@ def test_signed_distance_is_the_distance_to_the_hyperplane():
 
 
 def test_a_negative_length_is_reported_and_only_the_distance_refused():
-    gaps, labels = krein.datasets.make_balls(100)
-    model = DipoleClassifier(regularizer="flip", beta=0).fit(gaps, labels)
+    gaps, labels = along_the_negative_axis()
+    model = DipoleClassifier(regularizer="flip", beta=0, metric="precomputed").fit(gaps, labels)
     assert model.squared_length_[0] < 0
-    assert model.score(gaps, labels) > 0.98
+    assert model.score(gaps, labels) > 0.9
     with pytest.raises(krein.InputError, match="squared length -"):
         model.signed_distance(gaps)
 

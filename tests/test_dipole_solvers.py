@@ -12,7 +12,7 @@ from sklearn.svm import SVC, SVR
 
 import krein
 from krein import DipoleClassifier, DipoleRegressor
-from support import centred_gram, dtw_problem, waves
+from support import along_the_negative_axis, centred_gram, dtw_problem, waves
 
 RNG = np.random.default_rng(0)
 POINTS, PROBES = RNG.normal(size=(90, 4)), RNG.normal(size=(25, 4))
@@ -70,7 +70,7 @@ def test_on_euclidean_data_it_is_the_usual_linear_model(loss, n_classes, regular
             model.predict_proba(PROBES), oracle.predict_proba(PROBES), atol=1e-3
         )
     else:
-        oracle = OneVsRestClassifier(SVC(kernel="linear", C=C, tol=1e-8))
+        oracle = OneVsRestClassifier(SVC(kernel="linear", C=C, tol=1e-5))
         expected = oracle.fit(POINTS, labels).decision_function(PROBES)
     np.testing.assert_allclose(model.decision_function(PROBES), expected, atol=1e-3)
     np.testing.assert_allclose(model.coef_.sum(axis=1), 0, atol=1e-9)
@@ -206,9 +206,9 @@ def test_indefinite_hinge_enforces_a_positive_length_where_the_plain_dual_does_n
 
 
 def test_indefinite_says_why_it_has_no_solution():
-    gaps, labels = krein.datasets.make_balls(60)
+    values, labels = along_the_negative_axis()
     with pytest.raises(krein.InputError, match="squared length is not positive"):
-        DipoleClassifier("squared", "indefinite", 1e6, 0).fit(gaps, labels)
+        DipoleClassifier("squared", "indefinite", 1e6, 0, 12, metric="precomputed").fit(values, labels)
 
 
 @pytest.mark.parametrize("loss", ["logistic", "hinge"])

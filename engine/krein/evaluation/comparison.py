@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from krein.errors import InputError
 from krein.evaluation.classifiers import CLASSIFIERS, predictions
@@ -17,6 +18,7 @@ from krein.matrix.targets import class_targets
 if TYPE_CHECKING:
     import pandas
 
+_FALSE_ALARMS = 0.05
 _SUFFIX = " dissimilarity space"
 # A fold's spaces, each as squares and as a kernel, and the dipole's tuning.
 _BYTES_PER_VALUE = 200
@@ -70,9 +72,7 @@ def compare(
     table = pandas.DataFrame(np.nan, pandas.Index(rows, name="representation"), columns)
     for (row, name), losses in mistakes.items():
         table.loc[row, [name, f"{name} se"]] = folds.mean_and_error(losses)
-    informative, verdict = _verdict(
-        mistakes, folds, "dipole" if "dipole" in classifiers else classifiers[0]
-    )
+    informative, verdict = _verdict(mistakes, folds)
     sampled = (
         f" (on a sample of {len(some):,} objects)" if len(some) == max_objects < len(whole) else ""
     )
@@ -114,21 +114,30 @@ def _mistakes_in_fold(
     return mistakes
 
 
-def _verdict(mistakes: dict[_Cell, np.ndarray], folds: Folds, judge: str) -> tuple[bool, str]:
-    """By one classifier, named beforehand: the best of many cells would flatter any data."""
-    if ("negative", judge) not in mistakes:
+def _verdict(mistakes: dict[_Cell, np.ndarray], folds: Folds) -> tuple[bool, str]:
+    """Whether any classifier does better with the negative axes than on the positive ones alone.
+
+    The best of many paired differences flatters any data, so the bar rises with their number.
+    """
+    rivals = [
+        ((row, name), (row.replace(space, "positive"), name))
+        for space in ("pseudo", "negative")
+        for row, name in sorted(mistakes)
+        if row.startswith(space)
+    ]
+    if not any(row == "negative" for row, _ in mistakes):
         return False, "The dissimilarities are Euclidean, so there is no negative part to inform"
-    signed, positive = mistakes["pseudo", judge], mistakes["positive", judge]
-    gain, error = folds.mean_and_error(positive - signed)
-    informative = gain > 2 * error
-    answer = (
-        "is informative"
-        if informative
-        else "does harm"
-        if gain < -2 * error
-        else "shows no clear benefit"
-    )
-    return informative, (
-        f"The non-Euclidean part {answer}: the {judge} errs {signed.mean():.3f} with it and "
-        f"{positive.mean():.3f} without, a difference of {gain:.3f} +/- {error:.3f}"
+
+    def evidence(pair: tuple[_Cell, _Cell]) -> float:
+        gain, error = folds.mean_and_error(mistakes[pair[1]] - mistakes[pair[0]])
+        return gain / max(error, 1e-12)
+
+    (row, name), without = strongest = max(rivals, key=evidence)
+    best = [min(mistakes[pair[side]].mean() for pair in rivals) for side in (0, 1)]
+    overall = "the least error is {:.3f} with negative axes and {:.3f} without".format(*best)
+    if evidence(strongest) <= -ndtri(_FALSE_ALARMS / len(rivals)):
+        return False, f"The non-Euclidean part shows no clear benefit: {overall}"
+    return True, (
+        f"The non-Euclidean part is informative: {name} errs {mistakes[row, name].mean():.3f} in "
+        f"'{row}' against {mistakes[without].mean():.3f} in '{without[0]}'; {overall}"
     )

@@ -107,7 +107,7 @@ class DipoleClassifier(ClassifierMixin, Dipole):
         return self.classes_by(self.decision_function(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The model's own under logistic loss; otherwise calibrated on objects left out."""
+        """Calibrated on objects left out; under logistic loss with a given C, the model's own."""
         return probabilities(self._scores(X), self.calibration_)
 
     def classes_by(self, scores: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ def squared_risk(scores: np.ndarray, targets: Targets) -> float:
     if targets.classes is None:
         variances = weights @ np.square(wanted - weights @ wanted)
         risks /= np.where(variances > 0, variances, 1)
-    return float(risks.mean())
+    return _rounded(risks.mean())
 
 
 def decision_risk(scores: np.ndarray, targets: Targets) -> float:
@@ -29,4 +29,9 @@ def decision_risk(scores: np.ndarray, targets: Targets) -> float:
         own = odds[targets.values, np.arange(len(targets))]
         least = min(least, weights @ (squared.sum(axis=0) / total**2 - 2 * own / total + 1))
         odds = np.maximum(squared, 1e-15)  # halves the temperature; the floor avoids slow denormals
-    return float(least)
+    return _rounded(least)
+
+
+def _rounded(risk: float) -> float:
+    """So that settings that tie are told apart by their order, not by noise."""
+    return float(f"{risk:.5g}")

@@ -107,16 +107,17 @@ class Trainer:
             except NoDipoleError:
                 if preferred[-1] == C:
                     raise
-        if calibrates and validation is not None:
+        if classifies and validation is not None:
             return problem, fit, calibrate(validation.scores, validation.targets)
         return problem, fit, AS_THEY_ARE if classifies else None
 
     def _values_of_C(self, problem: Reduced, setting: Setting) -> np.ndarray:
-        # Hinge loss grows with the targets' size and squared loss with its square.
-        spread = float(self.targets.dense().std(axis=0).mean()) or 1.0
-        size = spread if problem.loss == "hinge" and self.targets.classes is None else 1.0
+        size = typical_residual = 1.0
+        if problem.loss == "hinge" and self.targets.classes is None:
+            # Hinge loss grows with a residual, and squared loss with its square.
+            size = float(self.targets.dense().std(axis=0).mean()) or 1.0
+            typical_residual = size * max(setting.risk**0.5, 1e-2)
         if problem.regularizer == "sparse":
             steepest = np.abs(problem.moments(np.dtype(float)).cross).max() or 1.0
             return size * np.array(_SPARSE_MULTIPLES) / steepest
-        typical_residual = size * setting.risk**0.5 if size != 1 else 1.0
         return setting.C * typical_residual * np.array(_MULTIPLES[problem.loss])

@@ -81,8 +81,7 @@ class _Search:
             path = RidgePath(centred, gram, space.basis(name))
             grid = np.array([fixed[name]]) if fixed else path.values_of_C()
             for C, scores in zip(grid, path.left_out_scores(targets, grid), strict=True):
-                # Rounded, so that settings that tie are told apart by their order, not by noise.
-                settings.append(Setting(round(risk(scores, targets), 6), name, beta, C))
+                settings.append(Setting(risk(scores, targets), name, beta, C))
         return min(settings)
 
     def best_of_each(self, trials: list[_Trial], label: str) -> list[Setting]:

@@ -47,7 +47,7 @@ def validate(
         except NoDipoleError:
             continue
         joined = np.concatenate(scores)
-        found.append(Validation(round(risk(joined, targets), 6), C, joined, targets, fits[-1]))
+        found.append(Validation(risk(joined, targets), C, joined, targets, fits[-1]))
         if found[-1].risk > 1.02 * min(earlier.risk for earlier in found):
             break
     return sorted(found, key=lambda validation: validation.risk)

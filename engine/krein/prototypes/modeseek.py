@@ -16,7 +16,8 @@ def modeseek(
     """The modes at the largest k that leaves `count` of them, densest first; then the others."""
     size = min(len(candidates), max(_LEAST_POOL, _POOL_PER_MODE * count))
     pool = np.sort(rng.choice(candidates, size, replace=False))
-    most = min(size - 1, _MOST_NEIGHBOURS, 4 * size // count)
+    most = min(size - 1, _MOST_NEIGHBOURS, size // (2 * count) + 1)
+    # Beyond half an even share of the pool, a neighbourhood would reach into other clusters.
     neighbours, radii = nearest(matrix[pool, pool], most)
     for k in range(most, 0, -1):
         # A rank for each object, so that of two equally dense ones only one is a mode.
