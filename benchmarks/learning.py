@@ -15,7 +15,13 @@ import krein
 from benchmarks import data
 from benchmarks.harness import Figure, at_most, best_seconds, data_path, peer, race, within
 
-_DELFT = {"balls3d": 0.01, "catcortex": 0.062, "protein": 0.01, "newsgroups": 0.2, "woodyplants50": 0.062}
+_DELFT = {
+    "balls3d": 0.01,
+    "catcortex": 0.062,
+    "protein": 0.01,
+    "newsgroups": 0.2,
+    "woodyplants50": 0.062,
+}
 _CROP = {"metric": "dtw", "metric_params": {"window": 5}}
 
 
@@ -37,7 +43,12 @@ def _on_fashion(loss: str, C: float, last) -> Iterator[Figure]:
         work = f"Fashion-MNIST, 2,000 prototypes, {loss} loss: fit"
         yield race(work, lambda: ours.fit(*train), {name: lambda: theirs.fit(*train)}, 3)
     error = 1 - theirs.score(*test)
-    yield at_most("The same: test error", 1 - ours.score(*test), round(error + 0.003, 4), beside=f"{error:.4f}")
+    yield at_most(
+        "The same: test error",
+        1 - ours.score(*test),
+        round(error + 0.003, 4),
+        beside=f"{error:.4f}",
+    )
 
 
 def fashion_squared() -> Iterator[Figure]:
@@ -72,7 +83,9 @@ def default_errors() -> Iterator[Figure]:
                 round(1 - cross_val_score(model, matrix, labels, cv=folds).mean(), 4)
                 for model in (krein.DipoleClassifier(), krein.NearestNeighborClassifier())
             )
-        yield at_most(f"Default error, {name}, 10 folds", ours, limit, beside=f"1-NN: {nearest:.4f}")
+        yield at_most(
+            f"Default error, {name}, 10 folds", ours, limit, beside=f"1-NN: {nearest:.4f}"
+        )
 
 
 def losses_on_crop() -> Iterator[Figure]:
@@ -101,7 +114,10 @@ def medoids() -> Iterator[Figure]:
 
         work = f"{count} medoids of 10,000 series, with our DTW for both"
         yield race(work, ours, {peer("kmedoids", "FasterPAM"): theirs}, 2)
-        loss = {name: np.asarray(matrix[:, at]).min(axis=1).sum(dtype=float) for name, at in found.items()}
+        loss = {
+            name: np.asarray(matrix[:, at]).min(axis=1).sum(dtype=float)
+            for name, at in found.items()
+        }
         yield at_most("The same: loss over FasterPAM's", loss["ours"] / loss["theirs"], 1.02)
 
 
@@ -112,7 +128,10 @@ def forward_selection() -> Iterator[Figure]:
         selector = krein.PrototypeSelector(count, method, random_state=seed)
         return 1 - krein.DipoleClassifier(prototypes=selector, **_CROP).fit(*train).score(*test)
 
-    forward, random = (np.mean([error(*each, seed) for seed in range(3)]) for each in ((400, "forward"), (600, "random")))
+    forward, random = (
+        np.mean([error(*each, seed) for seed in range(3)])
+        for each in ((400, "forward"), (600, "random"))
+    )
     work = "Test error on Crop, 400 forward prototypes, mean of 3 seeds"
     yield at_most(work, forward, round(random + 0.003, 4), beside=f"600 random: {random:.4f}")
 

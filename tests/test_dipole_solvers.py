@@ -208,7 +208,9 @@ def test_indefinite_hinge_enforces_a_positive_length_where_the_plain_dual_does_n
 def test_indefinite_says_why_it_has_no_solution():
     values, labels = along_the_negative_axis()
     with pytest.raises(krein.InputError, match="squared length is not positive"):
-        DipoleClassifier("squared", "indefinite", 1e6, 0, 12, metric="precomputed").fit(values, labels)
+        DipoleClassifier("squared", "indefinite", 1e6, 0, 12, metric="precomputed").fit(
+            values, labels
+        )
 
 
 @pytest.mark.parametrize("loss", ["logistic", "hinge"])

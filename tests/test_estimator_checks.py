@@ -21,12 +21,18 @@ VARIANTS = [
 
 def expected_failures(estimator):
     if estimator.metric == "precomputed":
-        names = "classifiers_one_label_sample_weights", "class_weight_classifiers", "decision_proba_consistency"
+        names = (
+            "classifiers_one_label_sample_weights",
+            "class_weight_classifiers",
+            "decision_proba_consistency",
+        )
         return {f"check_{name}": "its input is no matrix of dissimilarities" for name in names}
     if getattr(estimator, "loss", None) != "hinge":
         return {}
     cause = "probabilities are calibrated on folds, which copies of an object fall into differently"
-    return {f"check_sample_weight_equivalence_on_{form}_data": cause for form in ("dense", "sparse")}
+    return {
+        f"check_sample_weight_equivalence_on_{form}_data": cause for form in ("dense", "sparse")
+    }
 
 
 # The checks use so few objects that some results are smaller than asked for.

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 import krein
 from krein.matrix.kept import KeptColumns
+from krein.matrix.mirrored_product import mirrored_product
 from krein.matrix.squares import Squares, column_moments, multiply
 from support import STAR, Counting
 
@@ -149,6 +150,18 @@ def test_passes_agree_with_dense_formulas(beta):
     centred = squared[:, :400] - np.average(squared[:, :400], axis=0, weights=weights)
     np.testing.assert_allclose(moments.gram, centred.T * weights @ centred, atol=1e-7)
     np.testing.assert_allclose(moments.cross, centred.T * weights @ thin, atol=1e-7)
+
+
+@pytest.mark.parametrize("width", [32, 64])
+def test_the_fused_product_agrees_with_the_plain_one(width):
+    rng = np.random.default_rng(width)
+    values, across, down = (
+        rng.random(shape, "float32") for shape in ((12, 90), (45, width), (12, width))
+    )
+    for tile in (values[:, :45], values[:, ::2]):
+        direct, transposed = mirrored_product(tile, 3, across, down)
+        np.testing.assert_allclose(direct, (3.0 * tile) ** 2 @ across, rtol=1e-5)
+        np.testing.assert_allclose(transposed, (3.0 * tile.T) ** 2 @ down, rtol=1e-5)
 
 
 def test_columns_beyond_memory_are_kept_in_files_that_go_with_them(tmp_path, monkeypatch):

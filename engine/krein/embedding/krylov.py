@@ -8,6 +8,7 @@ from krein.embedding.lanczos import Lanczos
 from krein.embedding.spectrum import Axes, Problem, Wanted
 from krein.execution.memory import fits_in_memory
 from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.mirrored_product import WIDTH
 from krein.matrix.squares import Squares
 
 MOST_PASSES = 60
@@ -17,7 +18,7 @@ _LEAST_BLOCKS = 4
 
 
 def block_width(n_axes: int) -> int:
-    return 16 * ((n_axes + 12) // 16 + 1)
+    return WIDTH * ((n_axes + 7) // WIDTH + 1)
 
 
 def has_room(n_objects: int, n_axes: int) -> bool:

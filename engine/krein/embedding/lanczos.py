@@ -3,6 +3,7 @@
 import numpy as np
 
 from krein.embedding.spectrum import noise_floor
+from krein.execution.driver import single_threaded_blas
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.squares import Squares, multiply
 
@@ -28,6 +29,7 @@ class Lanczos:
         self.means = np.empty(0)  # of the rows of S
         self._largest_row_norm = 0.0
 
+    @single_threaded_blas()
     def step(self, label: str) -> tuple[np.ndarray, np.ndarray]:
         """Add a block. Gives the eigenvalues of T, rising, and its eigenvectors."""
         new = slice(self.size, self.size + self.width)
@@ -75,13 +77,16 @@ class Lanczos:
     def _orthonormal(self, block: np.ndarray) -> np.ndarray:
         """Rows with the same span, also orthogonal to the basis and to the constant vector."""
         basis = self._basis[: self.size]
-        for _ in range(2):  # the second round mends what normalising a tiny remainder magnified
-            block = block - block.mean(axis=1, keepdims=True) - (block @ basis.T) @ basis
+        # The block has been projected once. Doing so again mends what normalising it magnifies.
+        for again in (False, True):
+            block = block - block.mean(axis=1, keepdims=True)
+            if again:
+                block -= (block @ basis.T) @ basis
             spread, turn = np.linalg.eigh(block @ block.T)
             lost = spread <= 1e-13 * spread[-1]
             block = (turn / np.sqrt(np.where(lost, np.inf, spread))).T @ block
             if lost.any():  # B has few axes, and the basis holds them all
                 block[lost] = self._rng.standard_normal((lost.sum(), block.shape[1]))
                 block[lost] /= np.sqrt(block.shape[1])
-                return self._orthonormal(block)
+                return self._orthonormal(block - (block @ basis.T) @ basis)
         return block

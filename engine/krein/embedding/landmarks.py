@@ -10,10 +10,12 @@ from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.kept import KeptColumns, can_keep
 
 _ROUNDS = 10
+# Kernels take so many columns at a time, and would idle on a remainder in every round.
+_LANES = 64
 
 
 class Drawing:
-    """A tenth uniformly, the rest in rounds by squared dissimilarity from the nearest so far."""
+    """In about ten rounds: one uniformly, the rest by squared dissimilarity from the nearest so far."""
 
     def __init__(self, eligible: np.ndarray, rng: np.random.Generator) -> None:
         self.indices = eligible[:0]
@@ -36,13 +38,16 @@ class Drawing:
         It is called once for each landmark, so a caller that keeps its answers computes no pair
         twice.
         """
-        eligible, missing = self._eligible, count - len(self.indices)
+        eligible = self._eligible
         if count >= len(eligible):
             columns_of(rest := eligible[~self._taken])
             self.indices, self._taken[:] = np.concatenate([self.indices, rest]), True
             return
-        for share in np.array_split(np.arange(missing), min(missing, _ROUNDS * missing // count)):
-            fresh = self._draw_round(len(share))
+        step = -(-count // _ROUNDS)
+        if step > _LANES:
+            step = -(-step // _LANES) * _LANES
+        while missing := count - len(self.indices):
+            fresh = self._draw_round(min(step, missing))
             self._taken[fresh] = True
             self.indices = np.concatenate([self.indices, eligible[fresh]])
             minima = row_minima(columns_of(eligible[fresh]), "Drawing landmarks")

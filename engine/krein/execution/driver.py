@@ -123,7 +123,7 @@ def _on_threads(calls: Iterator[_Call], affordable: int) -> _Results:
         return None if call is None else pool.submit(_run_batch, [call])
 
     with (
-        _single_threaded_blas(),
+        single_threaded_blas(),
         ContextAwareThreadPoolExecutor(threads) as pool,
         closing(_in_order(submit_next, lambda: window)) as batches,
     ):
@@ -166,8 +166,11 @@ _blas_limits: list[Any] = []
 
 
 @contextmanager
-def _single_threaded_blas() -> Iterator[None]:
-    """The limit is process-wide, so of overlapping runs the last to end lifts it."""
+def single_threaded_blas() -> Iterator[None]:
+    """Also for what comes between passes: BLAS threads spin on after a call, and would slow them.
+
+    The limit is process-wide, so of overlapping runs the last to end lifts it.
+    """
     with _blas_lock:
         _blas_limits.append(_blas_controller().limit(limits=1, user_api="blas"))
     try:

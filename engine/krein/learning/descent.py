@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
+from krein.execution.driver import single_threaded_blas
 from krein.learning.losses import Hinge
 from krein.learning.passes import Passes, Survey
 from krein.learning.reduced import Fit, Reduced
@@ -60,10 +61,6 @@ def descend(problem: Reduced, passes: Passes, start: Fit | None, tol: float, max
         fit, spent = whitened.run(min(length, max_iter - used), enough)
         used, length = used + spent + 1, min(2 * length, _LONGEST_ROUND)
         survey = passes.survey(problem, fit, hinge)
-        import os
-
-        if os.environ.get("DBG"):
-            print(used, objective, left / objective, survey.slack / objective, hinge)
         if hinge is not None:
             fit = replace(fit, multipliers=survey.multipliers)
             if spent < length / 2:
@@ -100,12 +97,14 @@ class _Round:
             problem.columns[rows], problem.squares, problem.near_means, None, sampled, passes.dtype
         )
         self._means, self._intercept_scale = moments.means, costs.sum() ** -0.5
-        self._whitening = whitener(basis.T @ moments.gram @ basis, 1.0)
+        self._whitening = whitener(basis.T @ moments.gram @ basis, 1.0).astype(passes.dtype)
+        self._basis = basis.astype(passes.dtype, copy=False)
 
     def decrement(self, survey: Survey) -> float:
         """What a Newton step from the start would gain."""
         return float(np.square(self._gradient(self._start, *survey.gradients)).sum() / 2)
 
+    @single_threaded_blas()
     def run(self, most_passes: int, enough: float) -> tuple[Fit, int]:
         """Stops early once a Newton step would gain less than `enough`."""
         decrement = np.inf
@@ -131,11 +130,19 @@ class _Round:
 
     def _fit_at(self, z: np.ndarray) -> Fit:
         start, z = self._start, z.reshape(len(self._whitening) + 1, -1)
-        w = start.w + self._whitening @ z[1:]
-        a = self._problem.basis @ w
-        intercept = start.intercept + self._intercept_scale * z[0] + self._means @ (a - start.a)
-        return replace(start, a=a, w=w, intercept=intercept)
+        step = _times(self._whitening, z[1:])
+        moved = _times(self._basis, step)
+        moved -= moved.mean(axis=0)  # against rounding, as the coefficients must sum to zero
+        intercept = start.intercept + self._intercept_scale * z[0] + self._means @ moved
+        return replace(start, a=start.a + moved, w=start.w + step, intercept=intercept)
 
     def _gradient(self, fit: Fit, by_a: np.ndarray, by_intercept: np.ndarray) -> np.ndarray:
-        by_w = fit.w + self._problem.basis.T @ (by_a + np.outer(self._means, by_intercept))
-        return np.vstack([self._intercept_scale * by_intercept, self._whitening.T @ by_w]).ravel()
+        by_w = fit.w + _times(self._basis.T, by_a + np.outer(self._means, by_intercept))
+        return np.vstack(
+            [self._intercept_scale * by_intercept, _times(self._whitening.T, by_w)]
+        ).ravel()
+
+
+def _times(square: np.ndarray, thin: np.ndarray) -> np.ndarray:
+    """In the precision of `square`, and in the order in which BLAS need not repack it."""
+    return (thin.T.astype(square.dtype) @ square.T).T.astype(float)

@@ -18,7 +18,11 @@ def solve_dual(dense: Dense, signs: np.ndarray | float, steps_per_object: float)
     """Under the penalty w' signs w / 2: the optimum; with negative signs, a stationary point."""
     problem, features, wanted = dense.problem, dense.features, dense.targets.dense()
     kernel = (features * signs) @ features.T
-    options = {"kernel": "precomputed", "C": problem.C, "max_iter": int(steps_per_object * len(kernel)) + 1}
+    options = {
+        "kernel": "precomputed",
+        "C": problem.C,
+        "max_iter": int(steps_per_object * len(kernel)) + 1,
+    }
     pulls, b, steps, finished = np.zeros(wanted.shape), wanted[0].copy(), 1, True
     for at, y in enumerate(wanted.T):
         if y.min() == y.max():

@@ -14,7 +14,9 @@ from krein.matrix.targets import Targets
 # Ridges below this share of the largest eigenvalue drown in the rounding of the Gram matrix.
 _LEAST_RIDGE = 1e-11
 # The most that a Gram matrix summed in float32 may move the scores, relative to their spread.
-_TOLERATED_ROUNDING = 1e-3
+_TOLERATED_ROUNDING = 1e-2
+# The typical error of such a sum, in units of its last place.
+_TYPICAL_ROUNDING = 0.2
 
 
 def whitener(system: np.ndarray, ridge: float) -> np.ndarray:
@@ -65,7 +67,11 @@ class Ridge:
         """The relative change in the scores when noise of the size of rounding is added."""
         a, gram = self._solve(self.moments.cross), self.moments.gram
         sizes = np.sqrt(gram.diagonal().clip(0))[:, None]
-        noise = np.random.default_rng(0).standard_normal(a.shape) * np.finfo(dtype).eps
+        noise = (
+            np.random.default_rng(0).standard_normal(a.shape)
+            * np.finfo(dtype).eps
+            * _TYPICAL_ROUNDING
+        )
         noise *= sizes * np.linalg.norm(sizes * a, axis=0)
         energy = (a * self.moments.cross).sum()
         return float(np.sqrt((noise * self._solve(noise)).sum() / energy)) if energy > 0 else 0.0

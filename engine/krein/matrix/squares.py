@@ -7,6 +7,7 @@ import numpy as np
 
 from krein.execution.driver import run_blocks
 from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
+from krein.matrix.mirrored_product import ROWS, WIDTH, mirrored_product
 
 # A Gram matrix squares the condition number, so axes finer than this are lost in it.
 GRAM_PRECISION = 1e-9
@@ -71,7 +72,11 @@ def multiply(matrix: Dissimilarity, squares: Squares, thin: np.ndarray, label: s
 def _multiply_block(
     block: Block, squares: Squares, across: np.ndarray, down: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    squared = squares(block.read(), across.dtype)
+    values = block.read()
+    fits = across.dtype == np.float32 and not (across.shape[1] % WIDTH or len(values) % ROWS)
+    if down is not None and fits and not (squares.beta or squares.lift):
+        return mirrored_product(values, 1 / squares.unit, across, down)
+    squared = squares(values, across.dtype)
     return squared @ across, None if down is None else squared.T @ down
 
 

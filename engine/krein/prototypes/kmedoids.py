@@ -10,7 +10,9 @@ from krein.matrix.dissimilarity import Dissimilarity
 from krein.measures.jit import kernel
 
 _LEAST_BATCH = 2000
-_BATCH_PER_MEDOID = 6
+# Medoids fit the batch better than the rest, the more so the fewer objects each has in it.
+_BATCH_PER_MEDOID = 50
+_MOST_BATCH = 12_000
 _MOST_CANDIDATES = 20_000
 _MOST_SWEEPS = 20
 
@@ -19,7 +21,9 @@ def kmedoids(
     matrix: Dissimilarity, candidates: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """`count` of the candidates, with a low total dissimilarity from each object to its nearest."""
-    n_batch = min(len(matrix), max(_LEAST_BATCH, _BATCH_PER_MEDOID * count))
+    n_batch = min(
+        len(matrix), max(_LEAST_BATCH, min(_BATCH_PER_MEDOID * count, _MOST_BATCH), 3 * count)
+    )
     n_pool = min(len(candidates), max(_MOST_CANDIDATES, 3 * count))
     while n_batch > count and not fits_in_memory(n_batch * n_pool * matrix.dtype.itemsize):
         n_batch, n_pool = max(count, n_batch * 4 // 5), max(count, n_pool * 4 // 5)
