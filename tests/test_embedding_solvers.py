@@ -79,7 +79,7 @@ def test_low_rank_data_is_exact_and_has_no_extra_axes(solver):
 
 def test_a_missed_tolerance_is_told_with_its_figure(monkeypatch):
     monkeypatch.setattr(krylov, "MOST_PASSES", 2)
-    with pytest.warns(krein.KreinWarning, match=r"After 2 passes .* error of 0\.\d+, above"):
+    with pytest.warns(krein.KreinWarning, match=r"After 2 passes .* error of [\d.]+, above"):
         embed(VALUES, 20, solver="randomized")
     with pytest.warns(krein.KreinWarning, match=r"With 60 landmarks .* above tol=0.01"):
         embed(VALUES, 10, solver="nystrom", n_landmarks=60, tol=0.01)

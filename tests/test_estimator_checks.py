@@ -20,7 +20,7 @@ VARIANTS = [
 
 
 def expected_failures(estimator):
-    if estimator.metric == "precomputed":
+    if estimator.metric == "precomputed" and isinstance(estimator, krein.DipoleClassifier):
         names = (
             "classifiers_one_label_sample_weights",
             "class_weight_classifiers",

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from krein.errors import DamagedStoreError, InputError, KreinError, KreinWarning, StoreError
+from krein.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from krein import datasets as datasets
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from krein.evaluation.comparison import compare as compare
     from krein.evaluation.curves import learning_curve as learning_curve
     from krein.evaluation.curves import prototype_curve as prototype_curve
+    from krein.execution.progress import watch_progress as watch_progress
     from krein.formats.export import write_coordinates as write_coordinates
     from krein.formats.labels import read_labels as read_labels
     from krein.formats.matrices import open_matrix as open_matrix
@@ -67,6 +69,7 @@ _MODULES = {
     "append_objects": "storage.grow",
     "verify_store": "storage.upkeep",
     "prune_store": "storage.upkeep",
+    "watch_progress": "execution.progress",
 }
 _PACKAGES = ("datasets", "plotting")
 

@@ -21,7 +21,9 @@ from krein.errors import KreinError
 
 
 @contextmanager
-def starting_server() -> Iterator[Callable[[], AbstractContextManager[Any]]]:
+def starting_server(
+    scheduling: bool = False,
+) -> Iterator[Callable[[], AbstractContextManager[Any]]]:
     """Start one in the background. The callable waits for it, and points Prefect at it."""
     from prefect import settings
 
@@ -32,12 +34,13 @@ def starting_server() -> Iterator[Callable[[], AbstractContextManager[Any]]]:
     environment = {
         **os.environ,
         "PREFECT_SERVER_API_AUTH_STRING": password,
+        "PREFECT_SERVER_UI_ENABLED": "false",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     }
     with tempfile.TemporaryFile() as log:
         # A session of its own: a signal to ours must not cut a database migration short.
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", __name__, *["--scheduling"] * scheduling],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -103,7 +106,7 @@ def _serve_until_parent_ends() -> None:
     from prefect.settings import get_current_settings
 
     listener = socket.create_server(("127.0.0.1", 0))
-    app = create_app(ephemeral=True, final=True)
+    app = create_app(ephemeral="--scheduling" not in sys.argv, final=True)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
 
     async def serve() -> None:

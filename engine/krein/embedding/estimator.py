@@ -165,10 +165,7 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
-        kinds = zip(("positive", "negative"), self.signature_, strict=True)
-        return np.array(
-            [f"{kind}_{at + 1}" for kind, count in kinds for at in range(count)], object
-        )
+        return np.array(axis_names(self.signature_), object)
 
     @property
     def _n_subtracted(self) -> int:
@@ -230,6 +227,11 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
                 f"{self.signature_[1]} negative axes stand above rounding noise."
             )
             warnings.warn(message, KreinWarning, stacklevel=4)
+
+
+def axis_names(signature: tuple[int, int]) -> list[str]:
+    kinds = zip(("positive", "negative"), signature, strict=True)
+    return [f"{kind}_{at + 1}" for kind, count in kinds for at in range(count)]
 
 
 def _misfits(

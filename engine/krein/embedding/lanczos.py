@@ -3,7 +3,7 @@
 import numpy as np
 
 from krein.embedding.spectrum import noise_floor
-from krein.execution.driver import single_threaded_blas
+from krein.execution.blas import single_threaded_blas
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.squares import Squares, multiply
 

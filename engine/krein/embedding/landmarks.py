@@ -15,7 +15,7 @@ _LANES = 64
 
 
 class Drawing:
-    """In about ten rounds: one uniformly, the rest by squared dissimilarity from the nearest so far."""
+    """In about ten rounds: one uniformly, the rest by the square from the nearest so far."""
 
     def __init__(self, eligible: np.ndarray, rng: np.random.Generator) -> None:
         self.indices = eligible[:0]

@@ -1,15 +1,19 @@
 """The one driver: a function of a block, run inline, on threads or on a cluster."""
 
-import sys
+import pickle
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
-from functools import cache, partial
+from contextlib import closing
+from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
+from krein import version
+from krein.errors import StoreError
+from krein.execution import cluster
+from krein.execution.blas import single_threaded_blas
 from krein.execution.memory import memory_budget
 from krein.execution.progress import report_progress
 
@@ -20,6 +24,7 @@ _Results: TypeAlias = Generator[Any, None, None]
 # A cluster task costs milliseconds, so quick blocks travel together.
 _TASK_SECONDS = 0.5
 _QUEUED_PER_THREAD = 3
+_SECONDS_BETWEEN_COUNTS = 2.0
 
 _state = threading.local()
 
@@ -40,19 +45,24 @@ def run_blocks(
     needs, and limits how many are under way.
     """
     calls = (partial(function, block, *inputs(block)) for block in blocks)
-    report_progress(label, 0, len(blocks))
-    with closing(_results(calls, len(blocks), block_bytes)) as results:
+    nested = getattr(_state, "in_block", False)
+    report = (lambda done: None) if nested else partial(report_progress, label, total=len(blocks))
+    report(0)
+    inline = nested or len(blocks) <= 1
+    results = (call() for call in calls) if inline else _results(calls, len(blocks), block_bytes)
+    with closing(results):
         for done, (block, result) in enumerate(zip(blocks, results, strict=True), start=1):
             if combine is not None:
                 combine(block, result)
-            report_progress(label, done, len(blocks))
+            report(done)
 
 
 def thread_count() -> int:
     """How many blocks can run at once."""
-    client = _active_client()
+    client = cluster.active_client()
     if client is not None:
-        return max(1, sum(client.nthreads().values()))
+        with cluster.explaining_losses():
+            return max(1, sum(client.nthreads().values()))
     import dask
     from dask.system import CPU_COUNT
 
@@ -60,31 +70,15 @@ def thread_count() -> int:
 
 
 def on_cluster() -> bool:
-    return _active_client() is not None
+    return cluster.active_client() is not None
 
 
 def _results(calls: Iterator[_Call], count: int, block_bytes: int) -> _Results:
-    if count <= 1 or getattr(_state, "in_block", False):
-        return (call() for call in calls)
     affordable = max(1, memory_budget() // max(block_bytes, 1))
-    client = _active_client()
+    client = cluster.active_client()
     if client is None:
         return _on_threads(calls, affordable)
     return _on_workers(client, calls, count, affordable)
-
-
-def _active_client() -> Any:
-    if "distributed" not in sys.modules:
-        return None
-    from distributed import default_client
-    from distributed.worker import thread_state
-
-    if hasattr(thread_state, "key"):
-        return None  # a task that waited for tasks of its own could starve the cluster
-    try:
-        return default_client()
-    except ValueError:
-        return None
 
 
 def _run_batch(calls: list[_Call]) -> tuple[list[Any], float]:
@@ -133,10 +127,17 @@ def _on_threads(calls: Iterator[_Call], affordable: int) -> _Results:
 
 def _on_workers(client: Any, calls: Iterator[_Call], count: int, affordable: int) -> _Results:
     import dask
+    from distributed.protocol.pickle import dumps
 
-    threads = thread_count()
-    window = threads * _QUEUED_PER_THREAD
-    batch_size, unsent = 1, count
+    batch_size, unsent, window, counted = 1, count, 1, -_SECONDS_BETWEEN_COUNTS
+
+    def current_window() -> int:
+        nonlocal window, counted
+        if time.monotonic() > counted + _SECONDS_BETWEEN_COUNTS:  # workers come and go
+            threads = thread_count()
+            window = max(threads, min(threads * _QUEUED_PER_THREAD, affordable))
+            counted = time.monotonic()
+        return window
 
     def submit_next() -> Any:
         nonlocal unsent
@@ -145,36 +146,24 @@ def _on_workers(client: Any, calls: Iterator[_Call], count: int, affordable: int
             return None
         unsent -= len(batch)
         # A block of an array in memory travels with its task: scattered data dies with a worker.
+        # As bytes, it is not unpacked by the scheduler, nor by a worker that has another Krein.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-            return client.submit(partial(_run_batch, batch), pure=False)
+            return client.submit(_run_on_worker, version.build(), dumps(batch), pure=False)
 
-    with closing(_in_order(submit_next, lambda: window)) as batches:
+    with cluster.explaining_losses(), closing(_in_order(submit_next, current_window)) as batches:
+        cluster.check_cluster(client)
         for results, seconds in batches:
             batch_size = int(_TASK_SECONDS * len(results) / max(seconds, 1e-4))
             yield from results
 
 
-@cache
-def _blas_controller() -> Any:
-    from threadpoolctl import ThreadpoolController
+def _run_on_worker(build: str, batch: bytes) -> tuple[list[Any], float]:
+    from distributed import get_worker
 
-    return ThreadpoolController()
-
-
-_blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Also for what comes between passes: BLAS threads spin on after a call, and would slow them.
-
-    The limit is process-wide, so of overlapping runs the last to end lifts it.
-    """
-    with _blas_lock:
-        _blas_limits.append(_blas_controller().limit(limits=1, user_api="blas"))
+    who = f"The worker at {get_worker().address}"
+    cluster.require_build(build, version.build(), who)
     try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_limits.pop().restore_original_limits()
+        with single_threaded_blas():
+            return _run_batch(pickle.loads(batch))
+    except StoreError as error:
+        raise type(error)(f"{who} reports: {error}") from error

@@ -38,7 +38,7 @@ def write_coordinates(
     gets "_negative" unless it says so already. `shares` are the ordination format's "Proportion
     explained", which is left empty without them.
     """
-    format = output_format(path, format, _BY_SUFFIX)
+    format = coordinates_format(path, format)
     coordinates, eigenvalues = np.asarray(coordinates), np.asarray(eigenvalues, float)
     per_axis = {len(eigenvalues), len(names), len(names if shares is None else shares)}
     if coordinates.ndim != 2 or per_axis != {coordinates.shape[1]}:
@@ -60,6 +60,10 @@ def write_coordinates(
             file.write_bytes(csv_bytes(columns))
         else:
             file.write_bytes(parquet_bytes(columns, {"eigenvalues": eigenvalues.tolist()}))
+
+
+def coordinates_format(path: PathLike, chosen: str | None = None) -> str:
+    return output_format(path, chosen, _BY_SUFFIX)
 
 
 def _ordination(columns: list[Any], eigenvalues: np.ndarray, shares: Any) -> bytes:

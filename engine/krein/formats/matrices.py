@@ -18,6 +18,7 @@ from krein.formats.readers import read_file
 from krein.matrix.axis import as_text, quote
 from krein.matrix.construct import from_array
 from krein.matrix.dissimilarity import Dissimilarity
+from krein.storage.commits import kind_of
 from krein.storage.location import PathLike, location_of
 from krein.storage.source import open_store
 
@@ -54,7 +55,7 @@ def read_matrix(path: Any, *, metric: Any = None, **options: Any) -> MatrixFile:
     """
     chosen = Options.of(options, matrix=True)
     own = None
-    if isinstance(path, Dissimilarity) or _is_store(path):
+    if isinstance(path, Dissimilarity) or is_store(path):
         if chosen.values != Options.values:
             raise InputError(f"{spell('values', chosen.values)} does not apply to a store.")
         matrix = path if isinstance(path, Dissimilarity) else open_store(path, metric)
@@ -71,11 +72,14 @@ def read_matrix(path: Any, *, metric: Any = None, **options: Any) -> MatrixFile:
     return MatrixFile(matrix, chosen_labels(own, matrix.ids, named, chosen))
 
 
-def _is_store(path: Any) -> bool:
+def is_store(path: Any, strictly: bool = False) -> bool:
+    """Any folder could only be one, unless `strictly`: then it may hold files of objects."""
     if not isinstance(path, str | os.PathLike):
         return False
-    named_so = Path(path).suffix == ".zarr"
-    return (named_so or is_collection(path)) and not is_zarr_array(location_of(path))
+    location, named_so = location_of(path), Path(path).suffix == ".zarr"
+    if not (named_so or is_collection(path)) or is_zarr_array(location):
+        return False
+    return named_so or not strictly or kind_of(location) is not None
 
 
 def _from_file(path: PathLike, options: Options) -> tuple[Dissimilarity, np.ndarray | None]:

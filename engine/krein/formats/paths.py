@@ -42,6 +42,17 @@ def list_files(path: PathLike) -> list[str]:
     return [f"{root}/{name}" for name in sorted(filter(_is_ready, names))]
 
 
+def file_stamps(path: PathLike) -> dict[str, str]:
+    """For each file of a collection, by its name within it, text that changes when it does."""
+    names = [name_within(name, path) for name in list_files(path)]
+    return dict(zip(names, collection_root(path).stamps(names), strict=True))
+
+
+def collection_root(path: PathLike) -> Location:
+    """The folder or prefix itself, or the fixed start of a glob."""
+    return _split_glob(path)[0]
+
+
 def is_collection(path: PathLike) -> bool:
     """Whether a path stands for any number of files."""
     root, pattern = _split_glob(path)
@@ -52,7 +63,7 @@ def is_collection(path: PathLike) -> bool:
 
 def name_within(path: PathLike, collection: PathLike) -> str:
     """A file's path below a folder or a prefix, or below the fixed start of a glob."""
-    whole, root = str(location_of(path)), str(_split_glob(collection)[0]).rstrip("/")
+    whole, root = str(location_of(path)), str(collection_root(collection)).rstrip("/")
     if whole == root:
         return split_location(path)[1]
     if not whole.startswith((f"{root}/", root + os.sep)):

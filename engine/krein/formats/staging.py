@@ -27,14 +27,14 @@ def output_format(path: PathLike, chosen: str | None, by_suffix: dict[str, str])
 def staged(path: PathLike, overwrite: bool) -> Iterator[Path]:
     """A local path at which to make a file or a folder, which then moves to `path`."""
     folder, name = split_location(path)
-    _check_target(path, overwrite)
+    check_target(path, overwrite)
     try:
         beside = folder.root if isinstance(folder, Folder) else None
         if beside is not None:
             beside.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(".partial", ".krein-", beside) as scratch:
             yield (made := Path(scratch) / "new")
-            _check_target(path, overwrite)
+            check_target(path, overwrite)
             if beside is None:
                 _upload(made, folder, name)
             else:
@@ -43,7 +43,7 @@ def staged(path: PathLike, overwrite: bool) -> Iterator[Path]:
         raise StoreError(f"Could not write {path}: {error.strerror or error}.") from error
 
 
-def _check_target(path: PathLike, overwrite: bool) -> None:
+def check_target(path: PathLike, overwrite: bool) -> None:
     target = location_of(path)
     if isinstance(target, Folder):
         is_folder, is_file = target.root.is_dir(), target.root.is_file()

@@ -108,7 +108,11 @@ class DipoleClassifier(ClassifierMixin, Dipole):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated on objects left out; under logistic loss with a given C, the model's own."""
-        return probabilities(self._scores(X), self.calibration_)
+        return self.probabilities_by(self._scores(X))
+
+    def probabilities_by(self, scores: np.ndarray) -> np.ndarray:
+        """Those that go with the result of `decision_function`."""
+        return probabilities(scores.reshape(len(scores), -1), self.calibration_)
 
     def classes_by(self, scores: np.ndarray) -> np.ndarray:
         """The predictions that go with the result of `decision_function`."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from krein.execution.driver import single_threaded_blas
+from krein.execution.blas import single_threaded_blas
 from krein.learning.losses import Hinge
 from krein.learning.passes import Passes, Survey
 from krein.learning.reduced import Fit, Reduced

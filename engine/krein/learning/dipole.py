@@ -12,7 +12,7 @@ from krein.embedding.spectrum import precision_of
 from krein.errors import InputError, KreinWarning
 from krein.learning.reduced import Fit, Reduced
 from krein.learning.regularizers import QUADRATIC, REGULARIZERS, nearest_quadratic, unit_power
-from krein.learning.solver import LOSSES, SOLVERS, Solver, most_prototypes
+from krein.learning.solver import LOSSES, SOLVERS, Solver, check_prototypes, most_prototypes
 from krein.learning.training import Request, Trainer
 from krein.matrix.construct import require_symmetric
 from krein.matrix.dissimilarity import Dissimilarity
@@ -32,6 +32,11 @@ from krein.prototypes.selector import PrototypeSelector
 AUTO_PROTOTYPES = 2000
 
 _FEWEST_USEFUL = 20
+
+
+def affordable_count(wanted: int, most: float) -> int:
+    """Too few prototypes to be of use are not offered: their number is refused instead."""
+    return int(min(wanted, max(most, _FEWEST_USEFUL)))
 
 
 class NotConvergedWarning(KreinWarning, ConvergenceWarning):
@@ -125,13 +130,9 @@ class Dipole(DissimilarityEstimator):
         at_hand = self.prototypes is not None or len(training.candidates) < len(matrix)
         automatic = len(candidates) if at_hand else AUTO_PROTOTYPES
         if self.prototypes is None:
-            automatic = int(min(automatic, max(most, _FEWEST_USEFUL)))
+            automatic = affordable_count(automatic, most)
         count = resolve_count("n_prototypes", self.n_prototypes, automatic, len(candidates))
-        if count > most:
-            raise InputError(
-                f"With these objects CVXPY can take {most:,} prototypes, not {count:,}. Use fewer "
-                "of either, or solver='auto' with a regularizer other than 'sparse'."
-            )
+        check_prototypes(count, most)
         prototypes, columns = Landmarks(matrix, candidates, rng).grow(count)
         among = np.asarray(columns[prototypes])
         kept = np.flatnonzero(~repeats(among))

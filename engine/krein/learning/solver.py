@@ -21,6 +21,8 @@ _SMALL = 10**7
 _TOLERANCES = {"small": 1e-8, "small hinge": 1e-5, "logistic": 3e-4, "hinge": 1e-3}
 # LIBSVM is quick on most problems and endless on some. Those go on by descent.
 _DUAL_STEPS_PER_OBJECT = 200
+# Objects x prototypes. A regression that nearly interpolates stalls the descent too, but not CVXPY.
+_INTERIOR_POINT_UP_TO = 250_000
 # By default a dipole must have this share of the squared length of its "flip" counterpart's norm.
 _DELTA_SHARE = 0.01
 
@@ -41,6 +43,14 @@ def most_prototypes(loss: str, regularizer: str, solver: str, targets: Targets) 
             )
     by_cvxpy = solver == "cvxpy" or regularizer == "sparse"
     return convex.most_prototypes(targets, loss) if by_cvxpy else np.inf
+
+
+def check_prototypes(count: int, most: float) -> None:
+    if count > most:
+        raise InputError(
+            f"With these objects CVXPY can take {most:,} prototypes, not {count:,}. Use fewer "
+            "of either, or solver='auto' with a regularizer other than 'sparse'."
+        )
 
 
 @dataclass
@@ -65,6 +75,9 @@ class Solver:
         n = int(np.count_nonzero(problem.targets.weights))
         if problem.loss == "hinge" and n <= dual.MOST_OBJECTS and fits_in_memory(16 * n * n):
             start = dual.solve_dual(problem.in_memory(), 1.0, _DUAL_STEPS_PER_OBJECT)
+            few = n * problem.columns.shape[1] <= _INTERIOR_POINT_UP_TO
+            if start.shortfall and few and problem.targets.classes is None:
+                return convex.solve_convex(problem.in_memory())
         self._passes = self._passes or Passes(problem)
         tol = max(self._tolerance(problem), 1e-2 if loosely else 0)
         return descend(problem, self._passes, start, tol, self.max_iter)

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from sklearn.utils.validation import check_is_fitted
 
 from krein.embedding.diagnosis import Diagnosis
-from krein.embedding.estimator import PseudoEuclideanEmbedding
+from krein.embedding.estimator import PseudoEuclideanEmbedding, axis_names
 from krein.errors import InputError
 from krein.matrix.construct import pairwise
 from krein.matrix.estimator import against_themselves
@@ -17,6 +17,7 @@ from krein.plotting.style import NEGATIVE, POSITIVE, Colouring, as_plain_text, a
 # Beyond this many, points are counted into pixels.
 _MOST_MARKERS = 20_000
 _PIXELS = 500
+_MOST_BARS = 100
 _FIT_SAMPLE = 500
 
 
@@ -26,29 +27,18 @@ def plot_spectrum(source: Any, *, ax: Any = None) -> Any:
         source = source.largest_eigenvalues + source.most_negative_eigenvalues
     values = np.sort(getattr(source, "eigenvalues_", source))[::-1]
     ax, edges = axes_or_new(ax), np.arange(len(values) + 1) + 0.5
+    names = []
     for sign, colour, name in ((1, POSITIVE, "positive"), (-1, NEGATIVE, "negative")):
         own = sign * values > 0
-        style = {"color": colour, "label": f"{own.sum():,} {name}"}
-        if len(values) <= 100:
-            ax.bar(edges[:-1][own] + 0.5, values[own], **style)
+        names.append(f"{own.sum():,} {name}")
+        if len(values) <= _MOST_BARS:
+            ax.bar(edges[:-1][own] + 0.5, values[own], color=colour)
         else:
-            ax.stairs(
-                np.where(own, values, 0),
-                edges,
-                fill=True,
-                linewidth=1,
-                edgecolor=colour,
-                facecolor=colour,
-                label=style["label"],
-            )
+            ax.stairs(np.where(own, values, 0), edges, fill=True, color=colour)
     ax.axhline(0, color="black", linewidth=0.6)
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.set(xlabel="Axis", ylabel="Eigenvalue")
-    ax.legend(
-        handles=[_dot(POSITIVE), _dot(NEGATIVE)],
-        labels=ax.get_legend_handles_labels()[1],
-        frameon=False,
-    )
+    ax.legend([_dot(POSITIVE), _dot(NEGATIVE)], names, frameon=False)
     return ax
 
 
@@ -81,8 +71,9 @@ def plot_embedding(
         ax.scatter(x[order], y[order], size, colours[order], linewidths=0, rasterized=size < 10)
     else:
         _draw_pixels(ax, x, y, colours)
+    titles = axis_titles(embedding.signature_, embedding.explained_ratio_)
     for side, column in zip((ax.xaxis, ax.yaxis), shown, strict=False):
-        side.set_label_text(axis_title(embedding, column))
+        side.set_label_text(titles[column])
         side.label.set_color(NEGATIVE if embedding.eigenvalues_[column] < 0 else "black")
     if labels is not None:
         entries = list(map(_dot, colouring.colours)), list(map(as_plain_text, colouring.names))
@@ -119,9 +110,9 @@ def plot_fit(embedding: PseudoEuclideanEmbedding, matrix: Any, *, ax: Any = None
     return ax
 
 
-def axis_title(embedding: PseudoEuclideanEmbedding, column: int) -> str:
-    name = embedding.get_feature_names_out()[column].replace("_", " axis ").capitalize()
-    return f"{name} ({embedding.explained_ratio_[column]:.1%} of the trace)"
+def axis_titles(signature: Any, shares: Any) -> list[str]:
+    names = (name.replace("_", " axis ").capitalize() for name in axis_names(signature))
+    return [f"{name} ({share:.1%} of the trace)" for name, share in zip(names, shares, strict=True)]
 
 
 def _dot(colour: str) -> Line2D:

@@ -17,7 +17,7 @@ from typing import Any
 import google_crc32c
 import numpy as np
 
-from krein.errors import DamagedStoreError, InputError
+from krein.errors import DamagedStoreError, InputError, StoreError
 from krein.matrix.axis import compact
 from krein.matrix.tiling import group_by, power_of_two
 from krein.storage.location import Location
@@ -87,6 +87,7 @@ class StoredArray:
         """The chunk with its padding."""
         stored = location.read(self.key(index))
         if stored is None or len(stored) <= 4 or _checksum(stored[:-4]) != stored[-4:].tobytes():
+            require_visible(location)
             fault = "is missing" if stored is None else "fails its checksum"
             raise DamagedStoreError(
                 f"{self.key(index)} in {location} {fault}. "
@@ -150,6 +151,15 @@ def _shared_metadata(dtype: str, fill_value: Any) -> dict[str, Any]:
         zarr_format=3,
     )
     return array.metadata.to_dict()
+
+
+def require_visible(location: Location) -> None:
+    """A worker that lacks the client's folder must neither report damage nor write a copy."""
+    if location.read("zarr.json") is None and next(location.keys("commits"), None) is None:
+        raise StoreError(
+            f"This process cannot see the store at {location}. Workers need the client's storage "
+            "under the same name: a shared file system, or S3 with the same endpoint."
+        )
 
 
 def describes(location: Location, key: str, metadata: bytes) -> bool:

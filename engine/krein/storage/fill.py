@@ -11,7 +11,7 @@ from krein.matrix.sources import ComputedSource
 from krein.measures.base import Measure
 from krein.measures.objects import Objects
 from krein.storage import commits
-from krein.storage.arrays import StoredArray
+from krein.storage.arrays import StoredArray, require_visible
 from krein.storage.commits import Commit
 from krein.storage.location import Location
 from krein.storage.record import Panel, Record
@@ -121,6 +121,7 @@ def _ensure_tile(
     values: Block,
 ) -> None:
     if not (listed and array.has_chunk(location, index)):
+        require_visible(location)
         array.write_chunk(location, index, values.read())
 
 

@@ -44,6 +44,10 @@ class Location(ABC):
         """All keys under a folder."""
 
     @abstractmethod
+    def stamps(self, keys: list[str]) -> list[str]:
+        """For each key, text that changes when its bytes do."""
+
+    @abstractmethod
     def delete(self, prefix: str) -> None:
         """Remove a folder."""
 
@@ -136,6 +140,11 @@ class Folder(Location):
                 for name in names:
                     if not name.endswith(".partial"):
                         yield name if base == "." else f"{base}/{name}"
+
+    def stamps(self, keys: list[str]) -> list[str]:
+        with self._explaining("look at the files in"):
+            states = [(self.root / key).stat() for key in keys]
+        return [f"{state.st_size} {state.st_mtime_ns}" for state in states]
 
     def delete(self, prefix: str) -> None:
         with self._explaining(f"delete {prefix} in"), suppress(FileNotFoundError):
@@ -241,6 +250,12 @@ class Bucket(Location):
         with self.connected("list") as client:
             for page in client.list(prefix or None, chunk_size=1000):
                 yield from (entry["path"] for entry in page)
+
+    def stamps(self, keys: list[str]) -> list[str]:
+        with self.connected("look at the files in") as client:
+            entries = map(client.head, keys) if len(keys) <= 1 else client.list().collect()
+            tags = {entry["path"]: f"{entry['size']} {entry['e_tag']}" for entry in entries}
+        return [tags.get(key, "") for key in keys]
 
     def delete(self, prefix: str) -> None:
         keys = list(self.keys(prefix))

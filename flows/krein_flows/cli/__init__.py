@@ -1,11 +1,13 @@
 """The `krein` command. It imports what a command needs only when that command runs."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+import krein
 from krein.errors import KreinError
-from krein_flows.cli import files, jobs, models, stores
+from krein_flows.cli import jobs, models, questions, stores
 from krein_flows.cli.command import with_shared_options
 
 app = typer.Typer(
@@ -14,8 +16,26 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _family in (jobs, models, stores, files):
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"krein {krein.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print it and exit.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
+
+
+for _family in (jobs, models, questions, stores):
     for _command in _family.COMMANDS:
         app.command()(with_shared_options(_command))
 
@@ -25,4 +45,7 @@ def main() -> None:
         app(prog_name="krein")
     except KreinError as error:
         print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
+    except MemoryError as error:
+        print(f"error: Out of memory. Lower --memory, or use --landmarks. {error}", file=sys.stderr)
         sys.exit(1)

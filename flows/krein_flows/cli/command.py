@@ -5,27 +5,20 @@ import json
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from krein_flows.cli.reading import reading_options
+from krein_flows.cli.groups import GROUPS, given
+from krein_flows.commands import Outcome
 
 
-class Outcome(NamedTuple):
-    """A command's result, for programs and for people."""
-
-    facts: Any
-    words: str
-    exit_code: int = 0
-
-
-def _surroundings(
+def _shared(
     memory: Annotated[
-        str | None, Option(help="Working memory of a process.  [default: 2GB]")
+        str | None, Option(metavar="SIZE", help="Working memory of a process.  [default: 2GB]")
     ] = None,
     scheduler: Annotated[
-        str | None, Option(help="Address of a Dask scheduler to do the work.")
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler to do the work.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
@@ -33,31 +26,51 @@ def _surroundings(
 
 
 def with_shared_options(command: Callable[..., Outcome]) -> Callable[..., None]:
-    """Add the options of every command, and spell out a parameter `reading` as options."""
+    """Add the options of every command, and spell out each parameter that names a group.
+
+    A command with a parameter `resources` gets --memory and --scheduler to apply by itself.
+    """
     own = dict(inspect.signature(command).parameters)
-    reading = inspect.signature(reading_options).parameters if own.pop("reading", None) else {}
+    applies_resources = own.pop("resources", None) is not None
+    groups = {
+        name: inspect.signature(group).parameters
+        for name, group in GROUPS.items()
+        if own.pop(name, None)
+    }
 
     @wraps(command)
-    def run(memory: str | None, scheduler: str | None, as_json: bool, **given: Any) -> None:
-        from krein_flows.session import say, working
+    def run(memory: str | None, scheduler: str | None, as_json: bool, **options: Any) -> None:
+        from krein_flows.resources import resources
+        from krein_flows.terminal import say, showing_work
 
-        if reading:
-            given["reading"] = reading_options(**{name: given.pop(name) for name in reading})
+        for name, members in groups.items():
+            options[name] = GROUPS[name](**{member: options.pop(member) for member in members})
+        if applies_resources:
+            options["resources"] = given({"memory": memory, "scheduler": scheduler})
+            memory = scheduler = None
         try:
-            with working(memory, scheduler):
-                outcome = command(**given)
+            with showing_work(), resources(memory, scheduler):
+                outcome = command(**options)
         except KeyboardInterrupt:
             say("Interrupted. What is stored is kept: run the same command to resume.")
             raise Exit(130) from None
-        text = json.dumps(outcome.facts) if as_json else outcome.words
-        # Ids and labels may be in any script, whatever the locale.
-        sys.stdout.buffer.write(f"{text}\n".encode() if text else b"")
-        sys.stdout.flush()
+        _print(outcome, as_json)
         raise Exit(outcome.exit_code)
 
-    shared = inspect.signature(_surroundings).parameters
-    parameters = [*own.values(), *reading.values(), *shared.values()]
+    grouped = [member for members in groups.values() for member in members.values()]
+    parameters = [*own.values(), *grouped, *inspect.signature(_shared).parameters.values()]
     by_keyword = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     run.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _print(outcome: Outcome, as_json: bool) -> None:
+    shown = json.dumps(outcome.facts, default=_as_list) if as_json else outcome.words
+    # Ids and labels may be in any script, whatever the locale.
+    sys.stdout.buffer.write(shown if isinstance(shown, bytes) else f"{shown}\n".encode())
+    sys.stdout.flush()
+
+
+def _as_list(array: Any) -> Any:
+    return array.tolist()

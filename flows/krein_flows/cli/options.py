@@ -1,29 +1,37 @@
-"""Options that several commands take."""
+"""Single options that several commands take."""
 
-import json
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from krein.errors import InputError
 
-Params = Annotated[
-    list[str] | None, Option("--param", metavar="NAME=VALUE", help="A parameter of the measure.")
+Input = Annotated[
+    str, Argument(metavar="INPUT", help="A file, a folder, a quoted glob or an s3:// URL.")
 ]
-Landmarks = Annotated[int | None, Option(min=2, help="Store only the columns of so many objects.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace other objects or another measure.")]
+Matrix = Annotated[
+    str, Argument(metavar="MATRIX", help="A store or a matrix file; with --metric, objects.")
+]
+Landmarks = Annotated[
+    int | None, Option(min=4, metavar="COUNT", help="Use only the columns of so many objects.")
+]
+Components = Annotated[
+    str | None,
+    Option(metavar="K|P,Q", help="So many axes; or so many positive and negative ones."),
+]
+Space = Annotated[
+    str | None,
+    Option(metavar="NAME", help="pseudo (default), associated, positive, negative or corrected."),
+]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="NUMBER", help="Of random choices.")]
+Table = Annotated[str | None, Option(metavar="FILE", help="CSV file.  [default: standard output]")]
+Restart = Annotated[bool, Option("--overwrite", help="Replace other objects or another measure.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 
 
-def parse_params(pairs: list[str] | None) -> dict[str, Any]:
-    """A value is JSON where it can be, and text otherwise."""
-    params = {}
-    for pair in pairs or []:
-        name, equals, text = (part.strip() for part in pair.partition("="))
-        if not (name and equals):
-            raise InputError(f"--param takes NAME=VALUE, not {pair!r}.")
-        as_in_python = {"True": "true", "False": "false", "None": "null", "inf": "Infinity"}
-        try:
-            params[name] = json.loads(as_in_python.get(text, text))
-        except ValueError:
-            params[name] = text
-    return params
+def parse_components(text: str) -> Any:
+    try:
+        counts = tuple(map(int, text.split(",")))
+    except ValueError:
+        raise InputError(f"--components takes a count or a pair like 5,2, not {text!r}.") from None
+    return counts[0] if len(counts) == 1 else counts

@@ -1,37 +1,34 @@
-"""Commands that make and keep matrix stores."""
+"""Commands that make, keep and export matrix stores."""
 
 from dataclasses import asdict
 from typing import Annotated
 
 from typer import Argument, Option
 
-from krein_flows.cli.command import Outcome
-from krein_flows.cli.options import Landmarks, Overwrite, Params, parse_params
-from krein_flows.cli.reading import Input, Reading
+from krein_flows.cli.groups import Given
+from krein_flows.cli.options import Input, Landmarks, Overwrite, Restart, Seed
+from krein_flows.commands import Outcome
 
 
 def matrix(
     input: Input,
-    reading: Reading,
-    out: Annotated[str, Option(help="The store: a folder or s3:// URL.")],
-    metric: Annotated[str | None, Option(help="[default: the store's, or euclidean]")] = None,
-    param: Params = None,
+    measuring: Given,
+    reading: Given,
+    out: Annotated[str, Option(metavar="STORE", help="A folder or an s3:// URL.")],
     landmarks: Landmarks = None,
     append: Annotated[bool, Option("--append", help="Take objects without ids as new.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print pairs, bytes and time.")] = False,
-    seed: Annotated[int, Option(min=0, help="For drawing landmarks.")] = 0,
-    overwrite: Overwrite = False,
+    seed: Seed = 0,
+    overwrite: Restart = False,
 ) -> Outcome:
     """Compute a matrix into a store, resume it, or append the objects that it lacks.
 
     krein matrix Crop_TRAIN.tsv --metric dtw --param window=5 --out crop.zarr
     """
-    from krein_flows.matrix_command import MatrixRequest
+    from krein_flows.commands.matrix import MatrixRequest
 
-    request = MatrixRequest(
-        input, out, metric, parse_params(param), reading, landmarks, seed, append, overwrite
-    )
-    return Outcome(*(request.estimate() if dry_run else request.carry_out()))
+    request = MatrixRequest(input, out, reading, landmarks, seed, append, overwrite, **measuring)
+    return request.estimate() if dry_run else request.carry_out()
 
 
 def verify(
@@ -65,4 +62,29 @@ def verify(
     return Outcome(facts, "\n".join(lines), int(not found.ok))
 
 
-COMMANDS = (matrix, verify)
+def export(
+    matrix: Annotated[str, Argument(metavar="MATRIX", help="A store or a matrix file.")],
+    reading: Given,
+    out: Annotated[str, Option(help="A .tsv, .csv, .phy, .npy or .zarr name.")],
+    to: Annotated[
+        str | None, Option(help="tsv, csv, phylip, npy or zarr.  [default: by the name]")
+    ] = None,
+    new_rows: Annotated[
+        bool, Option("--new-rows", help="The rows are other objects than the columns.")
+    ] = False,
+    overwrite: Overwrite = False,
+) -> Outcome:
+    """Write a whole matrix in a format that other tools read.
+
+    krein export crop.zarr --out crop.tsv
+    """
+    from krein.formats.matrices import open_matrix
+    from krein.formats.matrix_export import export_matrix
+
+    opened = open_matrix(matrix, new_rows=new_rows, **reading)
+    export_matrix(opened, out, format=to, overwrite=overwrite)
+    words = "{} holds {:,} x {:,}.".format(out, *opened.shape)
+    return Outcome({"out": out, "shape": opened.shape}, words)
+
+
+COMMANDS = (matrix, verify, export)

@@ -1,6 +1,6 @@
 """`krein matrix`: writes, resumes or appends, as the store requires."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,22 +19,22 @@ from krein.storage.offers import ChangedObjectsError
 from krein.storage.record import Record
 from krein.storage.source import source_at
 from krein.storage.write import holds, plan_write, write_matrix
-from krein_flows.inputs import read_matrix
-
-Outcome = tuple[dict[str, Any], str]
+from krein_flows.commands import Outcome
+from krein_flows.inputs import open_input
 
 
 @dataclass
 class MatrixRequest:
     input: str
     out: str
-    metric: str | None
-    params: dict[str, Any]
     reading: dict[str, Any]
     landmarks: int | None
     seed: int
     append: bool
     overwrite: bool
+    metric: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    symmetrize: str | None = None
 
     def carry_out(self) -> Outcome:
         file, matrix = self._input
@@ -52,9 +52,8 @@ class MatrixRequest:
             stored = write_matrix(matrix, self.out, overwrite=self.overwrite)
         before = self._record.shape[0] if self._record and not self.overwrite else 0
         result = {"shape": stored.shape, "new_objects": len(stored) - before}
-        return result, "{} holds {:,} x {:,}; {:,} objects are new.".format(
-            self.out, *stored.shape, result["new_objects"]
-        )
+        words = "{} holds {:,} x {:,}; {:,} objects are new."
+        return Outcome(result, words.format(self.out, *stored.shape, result["new_objects"]))
 
     def estimate(self) -> Outcome:
         matrix = self._input[1]
@@ -73,7 +72,7 @@ class MatrixRequest:
         words = f"{pairs:,} pairs to compute, {size:,} bytes to write, about {seconds:,.1f} s."
         if size > (free := self._location.free_bytes()):
             words += f" Only {int(free):,} bytes are free: consider --landmarks."
-        return {"pairs": pairs, "bytes": size, "seconds": seconds}, words
+        return Outcome({"pairs": pairs, "bytes": size, "seconds": seconds}, words)
 
     @cached_property
     def _location(self) -> Location:
@@ -89,15 +88,14 @@ class MatrixRequest:
 
     @cached_property
     def _input(self) -> tuple[ObjectFile, Dissimilarity]:
-        metric, params = self.metric or "euclidean", self.params
-        if self.metric is None and self._record is not None:
+        metric, params = self.metric, self.params
+        if metric is None and self._record is not None:
             stored = self._record.measure or {"name": "precomputed", "params": {}}
             metric, params = stored["name"], stored["params"] | params
             if stored.get("custom") and self._record.layout == "triangle":
                 params.setdefault("symmetric", True)
-        file, matrix = read_matrix(self.input, metric, params, self.reading)
-        matrix.source.feature_names = None if file.columns is None else list(map(str, file.columns))
-        return file, matrix
+        options = self.reading, metric, params, self.symmetrize
+        return open_input(self.input, *options, objects_first=True)
 
     @property
     def _ids(self) -> np.ndarray | None:

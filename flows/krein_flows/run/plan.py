@@ -1,26 +1,24 @@
 """What a run decides before any work, and keeps when it is run again."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from krein.errors import InputError, StoreError
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.pilot import predict_seconds
-from krein.matrix.tiling import group_by, tile_shape
 from krein.measures.base import spell
 from krein.storage.arrays import fingerprint
 from krein.storage.location import Location
 from krein.storage.write import content_fingerprint
 from krein_flows.job import Job
+from krein_flows.labels import Labels
 
 DEFAULT_LANDMARKS = 2000
 
 _PLAN_VERSION = 1
 _RESULTS = ("matrix.zarr", "embedding.zarr", "model.zarr")
-_RESULT_FILES = ("embedding.parquet", "prototypes.csv", "summary.json")
+_RESULT_FILES = ("embedding.parquet", "prototypes.csv", "summary.json", "report.html")
 # The later stages read a full matrix about a dozen times, so its size counts as well as its cost.
 _MOST_FULL_BYTES = 8 * 10**9
 _MOST_FULL_SECONDS = 600
@@ -41,16 +39,30 @@ class Plan:
     held_out: list[int]
     version: int = _PLAN_VERSION
 
+    @classmethod
+    def read(cls, out: Location) -> "Plan | None":
+        stored = out.read("plan.json")
+        try:
+            return None if stored is None else cls(**json.loads(stored.tobytes()))
+        except (ValueError, TypeError):
+            raise StoreError(f"{out} holds a plan.json that this release cannot read.") from None
+
     def write(self, out: Location) -> None:
-        lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in asdict(self).items()]
+        lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in vars(self).items()]
         out.write("plan.json", ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
-def make_plan(job: Job, out: Location, matrix: Dissimilarity, classes: np.ndarray) -> Plan:
-    """`classes` numbers each object's class, or is -1. Nothing is written."""
+def make_plan(job: Job, out: Location, matrix: Dissimilarity, labels: Labels) -> Plan:
+    """Nothing is written."""
     measure = None if matrix.source.measure is None else matrix.source.measure.describe()
     objects = content_fingerprint(matrix)
-    earlier = _earlier_plan(job, out, measure, objects)
+    try:
+        earlier = _earlier_plan(out, measure, objects)
+    except StoreError as conflict:
+        if not job.overwrite:
+            advice = "Choose another --out, or replace it with --overwrite."
+            raise StoreError(f"{conflict} Nothing was changed. {advice}") from None
+        earlier = None
     seed = job.seed if job.seed is not None else earlier.seed if earlier else 0
     landmarks = job.landmarks or (earlier and earlier.landmarks) or DEFAULT_LANDMARKS
     if job.mode == "full" and job.landmarks:
@@ -62,9 +74,8 @@ def make_plan(job: Job, out: Location, matrix: Dissimilarity, classes: np.ndarra
     else:
         mode, reason = _choose_mode(matrix, out, landmarks)
     share = 0.0 if job.test else job.holdout
-    split = fingerprint(seed, share, classes)
+    split = fingerprint(seed, share, labels.positions, labels.values)
     kept = earlier is not None and earlier.split == split
-    cost = matrix.source.seconds_per_pair(matrix.columns)
     return Plan(
         measure=measure,
         objects=objects,
@@ -72,37 +83,25 @@ def make_plan(job: Job, out: Location, matrix: Dissimilarity, classes: np.ndarra
         mode=mode,
         mode_reason=reason,
         landmarks=landmarks if mode == "landmark" else None,
-        tile=list(tile_shape(*matrix.shape, cost)) if mode == "full" else None,
+        tile=list(matrix.source.tiling(matrix.columns)(*matrix.shape)) if mode == "full" else None,
         split=split,
-        held_out=earlier.held_out if earlier and kept else _hold_out(classes, share, seed),
+        held_out=earlier.held_out if earlier and kept else labels.hold_out(share, seed).tolist(),
     )
 
 
-def _earlier_plan(job: Job, out: Location, measure: Any, objects: str) -> Plan | None:
-    """The plan to keep to, if any. Refuses to run over other results unless told to."""
-    stored = out.read("plan.json")
-    if stored is None:
+def _earlier_plan(out: Location, measure: Any, objects: str) -> Plan | None:
+    """The plan to keep to, if any. Refuses a folder that holds other results."""
+    earlier = Plan.read(out)
+    if earlier is None:
         present = [name for name in _RESULTS if next(out.keys(name), None)]
         present += [name for name in _RESULT_FILES if out.read(name) is not None]
-        conflict = f"{present[0]}, but no plan.json" if present else None
-    else:
-        try:
-            earlier = Plan(**json.loads(stored.tobytes()))
-        except (ValueError, TypeError):
-            conflict = "a plan.json that this release cannot read"
-        else:
-            if earlier.measure != measure:
-                conflict = f"a run under {spell(earlier.measure)}, not {spell(measure)}"
-            elif earlier.objects != objects:
-                conflict = "a run on other objects"
-            else:
-                return earlier
-    if conflict and not job.overwrite:
-        raise StoreError(
-            f"{out} holds {conflict}. Nothing was changed. Choose another --out, or replace it "
-            "with --overwrite."
-        )
-    return None
+        if present:
+            raise StoreError(f"{out} holds {present[0]}, but no plan.json.")
+    elif earlier.measure != measure:
+        raise StoreError(f"{out} holds a run under {spell(earlier.measure)}, not {spell(measure)}.")
+    elif earlier.objects != objects:
+        raise StoreError(f"{out} holds a run on other objects.")
+    return earlier
 
 
 def _choose_mode(matrix: Dissimilarity, out: Location, landmarks: int) -> tuple[str, str]:
@@ -117,17 +116,3 @@ def _choose_mode(matrix: Dissimilarity, out: Location, landmarks: int) -> tuple[
     seconds = predict_seconds(matrix, share * n * n)
     mode = "full" if seconds <= _MOST_FULL_SECONDS else "landmark"
     return mode, f"all pairs take about {seconds:,.0f} s and {size / 1e9:,.2f} GB"
-
-
-def _hold_out(classes: np.ndarray, share: float, seed: int) -> list[int]:
-    """The same share of each class, but never its last member."""
-    rng = np.random.default_rng(seed)
-    shuffled = rng.permutation(np.flatnonzero(classes >= 0))
-    held, carried = [], 0.0
-    for _, members in group_by(classes[shuffled]):
-        # Carrying the remainder on keeps the total right when classes are small.
-        carried += share * len(members)
-        count = min(int(carried + 0.5), len(members) - 1)
-        carried -= count
-        held += shuffled[members[:count]].tolist()
-    return sorted(held)

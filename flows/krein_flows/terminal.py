@@ -1,15 +1,14 @@
-"""What surrounds a command's work: its memory budget, its cluster and its progress bars."""
+"""What a command shows on standard error: its progress and its notes."""
 
 import re
 import sys
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
-from krein.errors import KreinError, KreinWarning
-from krein.execution.memory import parse_memory
+from krein.errors import KreinWarning
 from krein.execution.progress import watch_progress
 
 _SECONDS_BETWEEN_LINES = 10
@@ -21,31 +20,15 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def working(memory: str | None, scheduler: str | None) -> Iterator[None]:
-    import dask
-
-    with ExitStack() as stack:
-        if memory is not None:
-            stack.enter_context(dask.config.set({"krein.memory": parse_memory(memory)}))
-        if scheduler is not None:
-            stack.enter_context(_client(scheduler))
-        stack.enter_context(warnings.catch_warnings())
+def showing_work() -> Iterator[None]:
+    progress = _progress_bars() if sys.stderr.isatty() else _progress_lines()
+    with warnings.catch_warnings(), progress:
         warnings.showwarning = _show_warning
-        stack.enter_context(_progress_bars() if sys.stderr.isatty() else _progress_lines())
         yield
 
 
 def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
     say(f"{'note' if issubclass(category, KreinWarning) else category.__name__}: {message}")
-
-
-def _client(address: str) -> Any:
-    from distributed import Client
-
-    try:
-        return Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise KreinError(f"Could not reach a Dask scheduler at {address}: {error}") from error
 
 
 @contextmanager
@@ -87,7 +70,7 @@ def _progress_lines() -> Iterator[None]:
         ):
             seen.add(_step(label))
             last = time.monotonic()
-            say(f"{label}: {done:,} of {total:,}")
+            say(f"{label}: {done:,} of {total:,}" if done else f"{label}: {total:,} blocks")
 
     with watch_progress(update):
         yield

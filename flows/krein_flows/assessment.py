@@ -1,0 +1,103 @@
+"""Tests a dipole on objects that it has not seen, beside 1-NN."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.evaluation.negative_axes import try_negative_axes
+from krein.matrix.anchors import Anchors
+from krein.matrix.axis import as_text, locate
+from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.nearest import nearest
+from krein_flows.inputs import naming, new_objects, read_input
+from krein_flows.job import Job
+from krein_flows.labels import Labels
+from krein_flows.study import Study, setting_of
+
+_MOST_CONFUSED_CLASSES = 30
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """Objects against all of a study's objects, in their order, and their true labels."""
+
+    matrix: Dissimilarity
+    truth: np.ndarray
+
+    @classmethod
+    def held_out(cls, study: Study) -> "Unseen":
+        rows = study.held_out
+        return cls(Dissimilarity(study.matrix.source, rows), study.labels.at(rows))
+
+    @classmethod
+    def read(cls, job: Job, matrix: Dissimilarity, labels: Labels, features: Any) -> "Unseen":
+        assert job.test is not None
+        measure = matrix.source.measure
+        file = read_input(job.test, measure is None, job.reading)
+        with naming(job.test):
+            own = Labels.of(file.labels, labels.task or "auto")
+            if own.task is None or labels.task is None:
+                raise InputError("--test needs labels, both there and in the input.")
+            known, given = (as_text(np.unique(side.values)) for side in (labels, own))
+            if labels.classifies and set(known).isdisjoint(given):
+                raise InputError("None of its labels occurs in the input.")
+            everyone = Anchors.of(matrix, np.arange(len(matrix)), takes_rows=False)
+            tests = everyone.dissimilarities(new_objects(file, measure, features))
+        return cls(tests[own.positions], own.values)
+
+    def predictions(self, model: Any, training: np.ndarray) -> np.ndarray:
+        return model.predict(self.matrix[:, training])
+
+
+def assess(study: Study, model: Any, columns: Dissimilarity, tests: Unseen) -> dict[str, Any]:
+    """`model` was fitted to the training rows of `columns`."""
+    labels, truth = study.labels, tests.truth
+    facts = {
+        "task": labels.task,
+        "task_reason": labels.reason,
+        "loss": model.loss,
+        **setting_of(model),
+        "n_prototypes": len(model.prototype_indices_),
+        "n_train": len(study.training),
+        "n_test": len(truth),
+        "error": labels.error_name,
+        "negative_axes": _negative_axes(study, model, columns),
+    }
+    if not len(truth):
+        return facts | dict.fromkeys(("test_error", "baseline", "baseline_error", "confusion"))
+    predicted = tests.predictions(model, study.training)
+    known = study.training[np.isin(study.training, study.matrix.columns)]
+    neighbours = known[nearest(tests.matrix[:, known])[0][:, 0]]
+    return {
+        **facts,
+        "test_error": labels.error(labels.losses(predicted, truth)),
+        "baseline": "1-NN" if study.matrix.square else "1-NN among the landmarks",
+        "baseline_error": labels.error(labels.losses(labels.at(neighbours), truth)),
+        "confusion": _confusion(truth, predicted) if labels.classifies else None,
+    }
+
+
+def _negative_axes(study: Study, model: Any, columns: Dissimilarity) -> dict[str, Any] | None:
+    training, prototypes = study.training, model.prototype_indices_
+    if not columns.source.symmetric or len(prototypes) < 2:
+        return None
+    square, targets = Dissimilarity(columns.source, training, training), study.labels.only(training)
+    rng = np.random.default_rng(study.seed)
+    return asdict(try_negative_axes(square, prototypes, targets.targets(), rng))
+
+
+def _confusion(truth: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
+    """True classes by predicted ones. Of many, those with the most mistakes; the rest as one."""
+    if truth.dtype.kind != predicted.dtype.kind:
+        truth, predicted = truth.astype(str), predicted.astype(str)
+    classes, numbers = np.unique(np.stack([truth, predicted]), return_inverse=True)
+    numbers = numbers.reshape(2, -1)
+    mistakes = np.bincount(numbers[:, truth != predicted].ravel(), minlength=len(classes))
+    shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CONFUSED_CLASSES])
+    size = len(shown) + (len(shown) < len(classes))
+    down, across = locate(np.arange(len(classes)), shown)[numbers] % size
+    counts = np.bincount(down * size + across, minlength=size**2).reshape(size, size)
+    names = [*as_text(classes[shown]), f"{len(classes) - len(shown):,} others"][:size]
+    return {"classes": names, "counts": counts.tolist()}

@@ -1,0 +1,121 @@
+"""The labels of a job's objects: what task they pose, how to split them, and what a mistake is."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.matrix.axis import as_text
+from krein.matrix.targets import Targets
+from krein.matrix.tiling import group_by
+
+# More whole numbers than this, with gaps between them, are counts or measurements.
+_MOST_ODD_CLASSES = 20
+_REGRESSION_STRATA = 10
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`values` belong to the objects at the rising `positions`; the others have none."""
+
+    positions: np.ndarray
+    values: np.ndarray
+    # "classification" or "regression"; None if there are no labels.
+    task: str | None
+    reason: str
+
+    @classmethod
+    def of(cls, given: np.ndarray | None, task: str = "auto") -> "Labels":
+        given = np.empty(0, np.int64) if given is None else given
+        positions, values = np.arange(len(given)), given
+        if given.dtype == object:
+            positions = np.flatnonzero(np.not_equal(given, np.array(None)))
+            values = np.array(given[positions].tolist())
+        if values.dtype.kind == "f":
+            positions, values = positions[~np.isnan(values)], values[~np.isnan(values)]
+        if not len(values):
+            return cls(positions, values, None, "the input has no labels")
+        numeric = values.dtype.kind in "iuf"
+        if numeric and np.isinf(values).any():
+            raise InputError("A label is infinite.")
+        whole = numeric and bool((values == values.round()).all())
+        reason = "as asked"
+        if task == "auto":
+            task, reason = _task_of(values, numeric, whole)
+        if task == "regression" and not numeric:
+            raise InputError(f"Regression needs numbers as labels, not {str(values[0])!r}.")
+        if task == "regression":
+            return cls(positions, values.astype(float), task, reason)
+        if numeric:
+            values = values.astype(np.int64) if whole else values.astype(str)
+        return cls(positions, values, task, reason)
+
+    @property
+    def classifies(self) -> bool:
+        return self.task == "classification"
+
+    @property
+    def error_name(self) -> str:
+        return "error rate" if self.classifies else "root mean squared error"
+
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        return self.values[np.searchsorted(self.positions, positions)]
+
+    def only(self, positions: np.ndarray) -> "Labels":
+        return replace(self, positions=positions, values=self.at(positions))
+
+    def without(self, positions: np.ndarray) -> "Labels":
+        return self.only(np.setdiff1d(self.positions, positions))
+
+    def of_all(self, count: int) -> np.ndarray:
+        """One for each object, None where it has none."""
+        spread = np.full(count, None)
+        spread[self.positions] = self.values
+        return spread
+
+    def targets(self) -> Targets:
+        weights = np.ones(len(self.values))
+        if not self.classifies:
+            return Targets(self.values[:, None], weights)
+        classes, numbers = np.unique(self.values, return_inverse=True)
+        if len(classes) == 1:
+            raise InputError(f"All labels are {classes[0]!s}; a classifier needs 2 classes.")
+        return Targets(numbers, weights, classes)
+
+    def losses(self, predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        if not self.classifies:
+            return np.square(predicted - truth)
+        if predicted.dtype.kind != truth.dtype.kind:
+            predicted, truth = as_text(predicted), as_text(truth)
+        return (predicted != truth).astype(float)
+
+    def error(self, losses: np.ndarray) -> float:
+        return float(losses.mean() if self.classifies else np.sqrt(losses.mean()))
+
+    def hold_out(self, share: float, seed: int) -> np.ndarray:
+        """The same share of each class or range of values, but never its last member."""
+        order = np.random.default_rng(seed).permutation(len(self.positions))
+        held, carried = [self.positions[:0]], 0.0
+        for _, members in group_by(self._strata()[order]):
+            # Carrying the remainder on keeps the total right when classes are small.
+            carried += share * len(members)
+            count = min(int(carried + 0.5), len(members) - 1)
+            carried -= count
+            held.append(self.positions[order[members[:count]]])
+        return np.sort(np.concatenate(held))
+
+    def _strata(self) -> np.ndarray:
+        if self.classifies:
+            return np.unique(self.values, return_inverse=True)[1]
+        count = len(self.values)
+        ranks = np.argsort(np.argsort(self.values, kind="stable"))
+        return ranks * min(_REGRESSION_STRATA, count // 5) // max(count, 1)
+
+
+def _task_of(values: np.ndarray, numeric: bool, whole: bool) -> tuple[str, str]:
+    distinct = np.unique(values)
+    if numeric and not whole:
+        return "regression", "the labels are not whole numbers"
+    if whole and _MOST_ODD_CLASSES < len(distinct) <= int(distinct[-1]) - int(distinct[0]):
+        return "regression", f"the labels are {len(distinct):,} whole numbers with gaps between"
+    return "classification", f"the labels are {len(distinct):,} classes"

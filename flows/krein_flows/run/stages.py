@@ -1,0 +1,93 @@
+"""The stages of a run: what each depends on, and what it leaves in the folder of results."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from krein.embedding.landmark_store import write_landmarks
+from krein.storage.write import content_fingerprint, write_matrix
+from krein_flows import results
+from krein_flows.assessment import Unseen, assess
+from krein_flows.run.state import Result, Run
+
+
+def compute_matrix(run: Run) -> None:
+    # The plan has already refused whatever may not be replaced.
+    plan, path = run.plan, f"{run.out}/matrix.zarr"
+    # Landmarks double as prototypes, which come from the training objects.
+    pool = np.setdiff1d(run.labels.positions, run.held_out) if run.labels.task else run.matrix.rows
+
+    def full() -> Result:
+        write_matrix(run.matrix, path, overwrite=True)
+        return {}
+
+    def by_landmarks() -> Result:
+        assert plan.landmarks is not None
+        rng = np.random.default_rng(plan.seed)
+        stored = write_landmarks(run.matrix, path, pool, plan.landmarks, rng, overwrite=True)
+        return {"landmarks": stored.columns.tolist()}
+
+    if plan.mode == "full":
+        run.stage("matrix", [], ["matrix.zarr"], full)
+    else:
+        run.stage("matrix", [plan.landmarks, plan.seed, pool], ["matrix.zarr"], by_landmarks)
+
+
+def embed(run: Run) -> None:
+    inputs = [*_matrix(run), run.job.components, run.job.space, run.file.columns]
+    outputs = ["embedding.zarr", "embedding.parquet"]
+    run.stage("embedding", inputs, outputs, lambda: results.save_embedding(run.study, run.out))
+
+
+def diagnose(run: Run) -> None:
+    run.stage("diagnosis", _matrix(run), [], lambda: results.diagnosis(run.study))
+
+
+def pick_prototypes(run: Run) -> None:
+    def work() -> Result:
+        positions = run.study.prototypes()
+        results.save_prototypes(run.study, run.out, positions)
+        return {"positions": positions.tolist()}
+
+    job = run.job
+    count = [job.prototypes, job.regularizer == "sparse" and job.loss]  # which limits the default
+    inputs = [*_matrix(run), *_labels(run), count, job.method, job.per_class]
+    run.stage("prototypes", inputs, ["prototypes.csv"], work)
+
+
+def train(run: Run) -> None:
+    """Tune and test without the held-out objects, then fit that setting to all labelled input."""
+
+    def work() -> Result:
+        study = run.study
+        with results.columns_at_hand(study, run.out, np.array(prototypes["positions"])) as columns:
+            model = study.fit(study.dipole(n_prototypes=columns.shape[1]), columns, study.training)
+            result = assess(study, model, columns, run.test or Unseen.held_out(study))
+            results.publish_model(study, run.out, study.refit_on_all(model, columns))
+        return result
+
+    if run.labels.task is None:
+        return
+    prototypes = run.results["prototypes"]
+    learning = run.job.model_dump(include={"loss", "regularizer", "C", "beta", "class_weight"})
+    test = [] if run.test is None else [content_fingerprint(run.test.matrix), run.test.truth]
+    inputs = [*_matrix(run), *_labels(run), prototypes, learning, run.file.columns, *test]
+    run.stage("training", inputs, ["model.zarr"], work)
+
+
+def _matrix(run: Run) -> list[object]:
+    return [run.results["matrix"], run.plan.seed]
+
+
+def _labels(run: Run) -> list[object]:
+    return [run.labels.task, run.labels.positions, run.labels.values, run.held_out]
+
+
+# In the order of a run, each with the stages that must come before it.
+STAGES: dict[str, tuple[Callable[[Run], None], tuple[str, ...]]] = {
+    "matrix": (compute_matrix, ()),
+    "embedding": (embed, ("matrix",)),
+    "diagnosis": (diagnose, ("matrix",)),
+    "prototypes": (pick_prototypes, ("matrix",)),
+    "training": (train, ("matrix", "prototypes")),
+}

@@ -1,0 +1,135 @@
+"""Finds and checks what is new in the input of a served job. Nothing here writes."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from krein.errors import InputError
+from krein.formats.labels import read_labels, tidy_labels
+from krein.formats.objects import ObjectFile, join_files, read_objects
+from krein.formats.paths import collection_root, file_stamps, is_collection
+from krein.matrix.axis import locate, quote
+from krein.storage.location import location_of, split_location
+from krein.storage.offers import ChangedObjectsError
+from krein_flows.job import Job
+from krein_flows.updates.ledger import Ledger
+
+# A file that changes within this time is still being written, and waits for the next update.
+_STILL_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """The stamps of the files that are new or differ from the ledger's, and the files gone."""
+
+    stamps: dict[str, str]
+    gone: list[str]
+    labels_stamp: str | None
+
+    @classmethod
+    def find(cls, job: Job, ledger: Ledger) -> "Arrivals":
+        first = _look(job, ledger)
+        if not first.stamps:
+            return first
+        time.sleep(_STILL_SECONDS)
+        second = _look(job, ledger)
+        still = {
+            name: stamp for name, stamp in second.stamps.items() if first.stamps.get(name) == stamp
+        }
+        return replace(second, stamps=still)
+
+    def bring_news(self, ledger: Ledger) -> bool:
+        return bool(self.stamps or self.gone) or self.labels_stamp != ledger.labels_stamp
+
+
+def require_collection(job: Job) -> None:
+    if not is_collection(job.input):
+        raise InputError(
+            f"A served job takes a folder, a glob or an s3:// prefix, and {job.input} is none. End "
+            "a prefix that is still empty with a slash."
+        )
+    if job.metric == "precomputed":
+        raise InputError("A served job needs objects and a measure, to compute their new pairs.")
+
+
+def read_files(job: Job, names: list[str]) -> dict[str, ObjectFile]:
+    """By their full names. A table of labels is joined later, to all objects at once."""
+    options, root = job.reading, collection_root(job.input)
+    if job.labels is not None:
+        for key in ("labels", "label_column", "labels_id_column"):
+            options.pop(key, None)
+    paths = (f"{root}/{name}" for name in names)
+    return {path: read_objects(path, within=job.input, **options) for path in paths}
+
+
+def joined(job: Job, files: dict[str, ObjectFile]) -> ObjectFile:
+    whole = join_files(files)
+    return whole if job.labels is None else replace(whole, labels=_from_table(job, whole.ids))
+
+
+def entered(
+    job: Job, ledger: Ledger, arrivals: Arrivals, files: list[ObjectFile], stored_ids: np.ndarray
+) -> tuple[Ledger, list[str]]:
+    """The ledger as it will be once these files are appended, and warnings of what is gone."""
+    offered = np.concatenate([stored_ids[:0], *(file.ids for file in files)])
+    ids = np.concatenate([stored_ids, offered[locate(offered, stored_ids) < 0]])
+    known = locate(ids, ledger.ids)
+    before, earlier = (
+        np.append(column, np.array(None))[known] for column in (ledger.files, ledger.labels)
+    )
+    withdrawn = {*arrivals.gone, *arrivals.stamps}
+    sources = np.array([None if name in withdrawn else name for name in before], object)
+    labels, places = earlier.copy(), locate(offered, ids)
+    for name, file in zip(arrivals.stamps, files, strict=True):
+        own, places = np.split(places, [len(file.ids)])
+        sources[own] = name
+        if file.labels is not None and job.labels is None:
+            labels[own] = file.labels.tolist()
+    if job.labels is not None:
+        labels = _from_table(job, ids).astype(object)
+    labels = _merged(ids, earlier, labels)
+    stamps = {name: stamp for name, stamp in ledger.stamps.items() if name not in withdrawn}
+    changes: dict[str, Any] = {
+        "stamps": stamps | arrivals.stamps,
+        "labels_stamp": arrivals.labels_stamp,
+    }
+    grown = replace(ledger, ids=ids, files=sources, labels=labels, **changes)
+    lost = _are_none(sources) & ~(_are_none(before) & (known >= 0))
+    if not lost.any():
+        return grown, []
+    origin = quote(sorted({name for name in before[lost] if name})) or "the input"
+    return grown, [
+        f"The objects {quote(ids[lost])} were removed from {origin}. The store and the model keep "
+        "them; `krein run --overwrite` starts anew without them."
+    ]
+
+
+def _look(job: Job, ledger: Ledger) -> Arrivals:
+    stamps, labels_stamp = file_stamps(job.input), None
+    if job.labels is not None:
+        folder, name = split_location(job.labels)
+        labels_stamp = folder.stamps([name])[0]
+        stamps.pop(str(location_of(job.labels)).removeprefix(f"{collection_root(job.input)}/"), "")
+    differing = {name: stamp for name, stamp in stamps.items() if ledger.stamps.get(name) != stamp}
+    return Arrivals(differing, [name for name in ledger.stamps if name not in stamps], labels_stamp)
+
+
+def _from_table(job: Job, ids: np.ndarray) -> np.ndarray:
+    assert job.labels is not None
+    return read_labels(job.labels, ids, column=job.label_column, id_column=job.labels_id_column)
+
+
+def _merged(ids: np.ndarray, earlier: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """A label may arrive late, but one that the model may have learned from must not change."""
+    now = np.where(_are_none(now), earlier, now)
+    differing = np.flatnonzero(~_are_none(earlier) & (earlier != now))
+    if changed := [ids[at] for at in differing if str(earlier[at]) != str(now[at])]:
+        raise ChangedObjectsError(f"The labels of {quote(changed)} have changed.")
+    tidy = tidy_labels(now.tolist())
+    return now if tidy is None else tidy.astype(object)
+
+
+def _are_none(values: np.ndarray) -> np.ndarray:
+    return np.array([value is None or value != value for value in values], bool)

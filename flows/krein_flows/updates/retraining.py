@@ -1,0 +1,64 @@
+"""Trains a candidate, and judges it beside the published model on objects that neither has seen."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from krein.storage.location import Location
+from krein_flows import results
+from krein_flows.assessment import Unseen, assess
+from krein_flows.study import Study, check_job
+
+_JUDGING_SHARE = 0.5
+# Beyond this many, more objects teach a model more than they sharpen its test.
+_ENOUGH_TO_JUDGE = 5000
+
+
+@dataclass(frozen=True)
+class Retraining:
+    # "published", "rejected" or "waiting", with the figures that decided it.
+    facts: dict[str, Any]
+    # Of a model that is to be published.
+    study: Study | None = None
+    model: Any = None
+    stages: dict[str, Any] | None = None
+
+
+def retrain(study: Study, current: Any, out: Location) -> Retraining:
+    """Nothing is published here. `current` is None if no model has been yet."""
+    labels, least = study.labels, study.job.serve.min_new_labels
+    fresh = labels.positions
+    if current is not None:
+        fresh = np.setdiff1d(fresh, results.objects_seen(current))
+    one_class = labels.classifies and len(np.unique(labels.values)) < 2
+    # A landmark has shaped the candidate, so it may not judge it.
+    free = fresh if study.matrix.square else np.setdiff1d(fresh, study.matrix.columns)
+    share = min(_JUDGING_SHARE * len(fresh), _ENOUGH_TO_JUDGE) / max(len(free), 1)
+    judges = labels.only(free).hold_out(min(share, 1), study.seed)
+    facts: dict[str, Any] = {"new_labels": len(fresh), "n_judging": len(judges)}
+    if len(fresh) < least or len(judges) < least // 4 or not len(judges) or one_class:
+        return Retraining(facts | {"model": "waiting", "n_judging": 0})
+    check_job(study.job, labels)
+    study = replace(study, held_out=judges)
+    prototypes, tests = study.prototypes(), Unseen.held_out(study)
+    with results.columns_at_hand(study, out, prototypes) as columns:
+        candidate = study.fit(study.dipole(n_prototypes=len(prototypes)), columns, study.training)
+        assessed = assess(study, candidate, columns, tests)
+    facts |= {"candidate_error": assessed["test_error"], "current_error": None}
+    if current is not None:
+        losses = labels.losses(in_store(current, study).predict(study.matrix[judges]), tests.truth)
+        facts["current_error"] = labels.error(losses)
+        if facts["candidate_error"] > facts["current_error"]:
+            return Retraining(facts | {"model": "rejected"})
+    stages = {"prototypes": {"positions": prototypes.tolist()}, "training": assessed}
+    return Retraining(facts | {"model": "published"}, study, candidate, stages)
+
+
+def in_store(model: Any, study: Study) -> Any:
+    """Let a model read its prototypes' columns from the grown store, and not compute them again."""
+    anchors, matrix = model.anchors_, study.matrix
+    within = anchors.positions.max() < len(matrix)
+    if within and np.array_equal(matrix.ids[anchors.positions], anchors.ids):
+        model.anchors_ = replace(anchors, token=matrix.source.token)
+    return model

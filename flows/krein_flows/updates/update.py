@@ -1,0 +1,215 @@
+"""One update of a served job: append, embed, classify, retrain, and publish if it is no worse.
+
+Every step is safe to repeat, and the ledger says what an interrupted update has left to do.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from krein.errors import InputError, StoreError
+from krein.formats.export import csv_bytes
+from krein.formats.objects import ObjectFile, join_files
+from krein.matrix.construct import between, object_axis
+from krein.matrix.dissimilarity import Dissimilarity
+from krein.measures.registry import get_measure
+from krein.models.files import load_model
+from krein.storage import commits
+from krein.storage.grow import append_objects
+from krein.storage.location import location_of
+from krein.storage.offers import ChangedObjectsError
+from krein.storage.source import open_store
+from krein_flows import results
+from krein_flows.inputs import naming, with_columns
+from krein_flows.job import Job
+from krein_flows.labels import Labels
+from krein_flows.lease import BusyError, lease
+from krein_flows.predictions import prediction_table
+from krein_flows.run.plan import Plan
+from krein_flows.run.state import Result, Run, results_folder
+from krein_flows.study import Study
+from krein_flows.updates import arrivals
+from krein_flows.updates.arrivals import Arrivals
+from krein_flows.updates.landmarks import grow_landmarks
+from krein_flows.updates.ledger import Ledger
+from krein_flows.updates.retraining import in_store, retrain
+
+# Runs a step under a name, and gives its result.
+InStep = Callable[[str, Callable[[], Any]], Any]
+
+
+class Update:
+    """`first_run` does the stages of a run, where the job has no results yet."""
+
+    def __init__(self, job: Job, first_run: Callable[[Run], Result], in_step: InStep) -> None:
+        arrivals.require_collection(job)
+        self.job, self.out = job, results_folder(job)
+        self._first_run, self._in_step = first_run, in_step
+        self._outcome: Result = {"new_objects": 0, "model": "unchanged", "warnings": []}
+        self._seconds: dict[str, float] = {}
+        # Of a model that this update has published after the first.
+        self.summary: Result | None = None
+
+    def carry_out(self) -> Result:
+        ledger = Ledger.read(self.out)
+        found = Arrivals.find(self.job, ledger)
+        if not (ledger.unfinished or found.bring_news(ledger)) or not (
+            found.stamps or ledger.stamps
+        ):
+            return self._outcome
+        try:
+            with lease(self.out):
+                latest = Ledger.read(self.out)
+                if latest.stamps != ledger.stamps:  # another update has come and gone
+                    found = Arrivals.find(self.job, latest)
+                self._update(latest, found)
+        except BusyError as error:
+            self._outcome["warnings"].append(f"{error} This one does nothing.")
+        except ChangedObjectsError as error:
+            raise InputError(
+                f"{error} Restore the old objects and labels, or start anew from the input as it "
+                "is now with `krein run --overwrite`."
+            ) from None
+        return self._outcome
+
+    def _update(self, ledger: Ledger, found: Arrivals) -> None:
+        if not ledger.founded:
+            ledger = self._found(ledger, found)
+            left = {name: at for name, at in found.stamps.items() if ledger.stamps.get(name) != at}
+            found = replace(found, stamps=left)
+            if not found.bring_news(ledger):
+                return
+        ledger, stored = self._step("matrix", lambda: self._take(ledger, found))
+        plan = Plan.read(self.out)
+        assert plan is not None
+        labels = Labels.of(ledger.labels, self._task())
+        self._outcome["new_objects"] += len(stored) - ledger.n_settled
+        if plan.landmarks is not None:
+            stored = self._step("landmarks", lambda: self._grow(stored, labels, ledger, plan))
+        features = None if ledger.features is None else np.array(ledger.features, object)
+        study = Study(self.job, plan.seed, stored, labels, stored.rows[:0], features)
+        if len(stored) > ledger.n_settled:
+            self._step("prediction", lambda: self._place_and_classify(study, ledger))
+        if len(labels.values) > ledger.n_labels_tried:
+            self._retrain(study, plan)
+        ledger.n_settled, ledger.n_labels_tried = len(stored), len(labels.values)
+        ledger.n_updates, ledger.unfinished = ledger.n_updates + 1, False
+        ledger.write(self.out)
+
+    def _found(self, ledger: Ledger, found: Arrivals) -> Ledger:
+        """Do the first run, or adopt the results of `krein run`."""
+        if not ledger.unfinished and self.out.read("summary.json") is not None:
+            embedding = load_model(f"{self.out}/embedding.zarr")
+            names = getattr(embedding, "feature_names_in_", None)
+            features = None if names is None else names.tolist()
+            return Ledger(founded=True, n_settled=len(embedding.embedding_), features=features)
+        # An interrupted first run goes on with the files that it began with.
+        first = Arrivals(ledger.stamps or found.stamps, [], found.labels_stamp)
+        files = arrivals.read_files(self.job, list(first.stamps))
+        run = Run(self.job, arrivals.joined(self.job, files))
+        ledger, _ = arrivals.entered(self.job, Ledger(), first, [*files.values()], run.file.ids)
+        ledger = replace(ledger, features=run.matrix.source.feature_names)
+        replace(ledger, unfinished=True).write(self.out)
+        self._first_run(run)
+        ledger = replace(ledger, founded=True, n_settled=len(run.matrix))
+        ledger.n_labels_tried = len(run.labels.values)
+        ledger.write(self.out)
+        self._outcome["new_objects"] = len(run.matrix)
+        self._outcome["model"] = "published" if run.labels.task else "unchanged"
+        return ledger
+
+    def _take(self, ledger: Ledger, found: Arrivals) -> tuple[Ledger, Dissimilarity]:
+        """Every check comes before the first write."""
+        job, path = self.job, f"{self.out}/matrix.zarr"
+        stored = open_store(path)
+        files = arrivals.read_files(job, list(found.stamps))
+        files = {name: self._fitting(name, file, stored, ledger) for name, file in files.items()}
+        whole = join_files(files) if files else None
+        ledger, warnings = arrivals.entered(job, ledger, found, [*files.values()], stored.ids)
+        with naming(", ".join(files) or str(job.labels)):
+            Labels.of(ledger.labels, self._task())
+        if whole is not None:
+            stored = append_objects(path, whole.data, ids=whole.ids)
+        self._outcome["warnings"] += warnings
+        ledger = replace(ledger, unfinished=True)
+        ledger.write(self.out)
+        return ledger, stored
+
+    def _fitting(
+        self, name: str, file: ObjectFile, stored: Dissimilarity, ledger: Ledger
+    ) -> ObjectFile:
+        """The file as the store takes it, or an error that names it."""
+        measure, asked = (
+            stored.source.measure,
+            get_measure(self.job.metric or "euclidean", self.job.params),
+        )
+        if measure is None or not asked.matches(measure.base):
+            held = measure or "precomputed"
+            raise StoreError(f"{self.out} holds a run under {held}, not {asked}.")
+        with naming(name):
+            file = with_columns(file, ledger.features, measure)
+            between(measure, object_axis(measure, file.data, file.ids), stored.source.rows)
+        return file
+
+    def _grow(
+        self, stored: Dissimilarity, labels: Labels, ledger: Ledger, plan: Plan
+    ) -> Dissimilarity:
+        assert plan.landmarks is not None
+        most = self.job.serve.max_landmarks or 2 * plan.landmarks
+        rng = np.random.default_rng([plan.seed, ledger.n_updates])
+        grown, warnings = grow_landmarks(
+            stored, labels, ledger.n_settled, plan.landmarks, most, rng
+        )
+        self._outcome["warnings"] += warnings
+        self._outcome["new_landmarks"] = grown.shape[1] - stored.shape[1]
+        return grown
+
+    def _place_and_classify(self, study: Study, ledger: Ledger) -> None:
+        """In the published embedding, and by the published model."""
+        matrix = study.matrix
+        embedding = in_store(load_model(f"{self.out}/embedding.zarr"), study)
+        points = results.read_coordinates(self.out)
+        if not np.array_equal(points[: len(embedding.embedding_)], embedding.embedding_):
+            points = embedding.embedding_  # an update was interrupted between the two files
+        if len(points) < len(matrix):
+            points = np.vstack([points, embedding.transform(matrix[len(points) :])])
+        results.save_coordinates(self.out, embedding, matrix.ids, points)
+        if (model := self._published()) is not None:
+            new, key = matrix[ledger.n_settled :], f"predictions/{ledger.n_updates + 1:06}.csv"
+            self.out.write(key, csv_bytes(prediction_table(in_store(model, study), new, new.ids)))
+            self._outcome["predictions"] = f"{self.out}/{key}"
+
+    def _retrain(self, study: Study, plan: Plan) -> None:
+        trial = self._step("training", lambda: retrain(study, self._published(), self.out))
+        self._outcome |= trial.facts
+        if trial.study is None or trial.stages is None:
+            return
+        study, stages = trial.study, trial.stages
+        stages["embedding"] = self._step(
+            "embedding", lambda: results.save_embedding(study, self.out)
+        )
+        stages["diagnosis"] = self._step("diagnosis", lambda: results.diagnosis(study))
+        results.save_prototypes(study, self.out, np.array(stages["prototypes"]["positions"]))
+        self.summary = results.save_summary(study, self.out, plan, stages, self._seconds, [])
+        # Last, so that an interrupted update finds the old model and does all of this again.
+        results.publish_model(study, self.out, trial.model)
+
+    def _published(self) -> Any:
+        path = f"{self.out}/model.zarr"
+        return None if commits.head(location_of(path), "model") is None else load_model(path)
+
+    def _task(self) -> str:
+        """That of the published model, whatever the labels have come to look like."""
+        model = self._published()
+        if model is None:
+            return self.job.task
+        return "classification" if hasattr(model, "classes_") else "regression"
+
+    def _step(self, name: str, work: Callable[[], Any]) -> Any:
+        started = time.perf_counter()
+        result = self._in_step(name, work)
+        self._seconds[name] = round(time.perf_counter() - started, 3)
+        return result
