@@ -14,7 +14,7 @@ demo: $(VENV)/has-krein
 test: $(VENV)/has-test
 	$(BIN)/pytest -m "not slow"
 
-test-slow: $(VENV)/has-test
+test-slow: $(VENV)/has-test $(VENV)/has-test-slow
 	$(BIN)/pytest -m slow
 
 lint: $(VENV)/has-lint

@@ -2,12 +2,13 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import pytest
+
+from processes import free_ports
 
 _KEY, _SECRET = "dummy-key", "dummy-secret"
 _PARTS = "master", "volume", "filer", "s3"
@@ -28,7 +29,7 @@ class S3Server:
         self._folder = folder
         self._process = None
         names = [f"{part}.port{suffix}" for part in _PARTS for suffix in ("", ".grpc")]
-        self._ports = dict(zip(names, _free_ports(len(names)), strict=True))
+        self._ports = dict(zip(names, free_ports(len(names)), strict=True))
         self.environment = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self._ports['s3.port']}",
             "AWS_ACCESS_KEY_ID": _KEY,
@@ -103,11 +104,3 @@ class S3Server:
         raise RuntimeError(
             f"SeaweedFS did not start:\n{(self._folder / 'log').read_text()[-2000:]}"
         )
-
-
-def _free_ports(count):
-    with ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [each.getsockname()[1] for each in sockets]

@@ -1,8 +1,10 @@
 """Helpers that several test files use."""
 
 import io
+import json
 import os
 import sys
+import warnings
 from collections import namedtuple
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -10,6 +12,8 @@ from unittest import mock
 
 import numpy as np
 import pytest
+
+import krein
 
 ROOT = Path(__file__).parent.parent
 STAR = np.array([[0, 1, 1, 1], [1, 0, 2, 2], [1, 2, 0, 2], [1, 2, 2, 0]])
@@ -41,6 +45,41 @@ def waves(count, length=24, classes=3, seed=0):
     return np.sin(time * (1 + labels[:, None] / 2)) + rng.normal(0, 0.4, time.shape), labels
 
 
+def write_table(path, series, labels=None, prefix="s"):
+    """Objects as a CSV file with an id, a label if there are any, and a column for each value."""
+    import pandas as pd
+
+    table = pd.DataFrame(series).add_prefix("t").round(5)
+    table.insert(0, "id", [f"{prefix}{at}" for at in range(len(table))])
+    if labels is not None:
+        table["label"] = labels
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table.to_csv(path, index=False)
+    return path
+
+
+def files_in(folder):
+    """Each file under a folder, with what shows whether it was written again."""
+    states = {path: path.stat() for path in folder.rglob("*") if path.is_file()}
+    return {path: (state.st_ino, state.st_mtime_ns) for path, state in states.items()}
+
+
+def succeed(*arguments):
+    """The result of a `krein` command that must work, by way of --json."""
+    outcome = invoke(*arguments, "--json")
+    assert outcome.code == 0, outcome.err
+    return json.loads(outcome.out)
+
+
+def refusal(*arguments):
+    """The one message of a `krein` command that must fail."""
+    outcome = invoke(*arguments)
+    assert (outcome.code, outcome.out) == (1, "")
+    assert outcome.err.count("error: ") == 1
+    assert "Traceback" not in outcome.err
+    return outcome.err
+
+
 def krein_command(*arguments):
     return [sys.executable, "-m", "krein_flows", *map(str, arguments)]
 
@@ -52,6 +91,7 @@ def invoke(*arguments):
     out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
     with (
         mock.patch.object(sys, "argv", ["krein", *map(str, arguments)]),
+        warnings.catch_warnings(action="always", category=krein.KreinWarning),
         redirect_stdout(out),
         redirect_stderr(err),
         pytest.raises(SystemExit) as stop,
@@ -83,8 +123,6 @@ def delft(name):
 
 def dtw_problem(count=120, classes=3, seed=0):
     """A float64 matrix that is far from Euclidean, and its labels."""
-    import krein
-
     series, labels = waves(count, classes=classes, seed=seed)
     return np.asarray(krein.pairwise(series, metric="dtw", dtype="float64")), labels
 

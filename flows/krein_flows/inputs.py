@@ -19,6 +19,8 @@ from krein.measures.base import Measure
 from krein.measures.objects import is_numeric
 from krein.measures.registry import get_measure
 
+_IF_OBJECTS = "If it holds objects, name a measure with --metric."
+
 
 @contextmanager
 def naming(path: str) -> Iterator[None]:
@@ -55,10 +57,10 @@ def open_input(
     """
     if metric not in (None, "precomputed"):
         get_measure(metric, params or {})  # a mistake here is not the file's
-    if metric is None and objects_first:
-        file = _objects_or_matrix(path, reading)
+    if metric is None:
+        file = (_objects_or_matrix if objects_first else _matrix)(path, reading)
     else:
-        file = read_input(path, metric in (None, "precomputed"), reading, new_rows=False)
+        file = read_input(path, metric == "precomputed", reading, new_rows=False)
     with naming(path):
         return file, matrix_of(file, metric, params or {}, symmetrize)
 
@@ -93,12 +95,20 @@ def _check_given(matrix: Dissimilarity, metric: str | None, params: dict[str, An
     elif params or metric not in (None, "precomputed"):
         raise InputError("It is a matrix, so it takes no --metric or --param.")
     if not matrix.source.square:
+        shape = "{:,} x {:,}".format(*matrix.shape)
         raise InputError(
-            "A matrix must have the same objects as rows and as columns, but this one is "
-            "{:,} x {:,}. If the rows are objects, name a measure with --metric.".format(
-                *matrix.shape
-            )
+            f"A matrix must have the same objects as rows and as columns, but this one is {shape}. "
+            + _IF_OBJECTS
         )
+
+
+def _matrix(path: str, reading: dict[str, Any]) -> ObjectFile:
+    try:
+        return read_input(path, True, reading, new_rows=False)
+    except InputError as error:
+        if isinstance(error.__cause__, OSError):
+            raise
+        raise InputError(f"{error} {_IF_OBJECTS}") from error
 
 
 def _objects_or_matrix(path: str, reading: dict[str, Any]) -> ObjectFile:
@@ -111,10 +121,7 @@ def _objects_or_matrix(path: str, reading: dict[str, Any]) -> ObjectFile:
             raise as_objects from None
     data = file.data
     if is_numeric(data) and data.shape == (len(data),) * 2 and not data.diagonal().any():
-        notify(
-            f"{path} is square with a zero diagonal, so it is taken as a matrix. If its rows are "
-            "objects, name a measure with --metric."
-        )
+        notify(f"{path} is square with a zero diagonal, so it is read as a matrix. {_IF_OBJECTS}")
         return read_input(path, True, reading, new_rows=False)
     return file
 

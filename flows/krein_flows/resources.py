@@ -21,6 +21,7 @@ def resources(memory: str | int | None, scheduler: str | None) -> Iterator[None]
             stack.enter_context(dask.config.set({"krein.memory": parse_memory(memory)}))
         if scheduler is not None:
             client = stack.enter_context(_connected(scheduler))
+            stack.enter_context(client.as_current())
             if not client.nthreads():
                 message = f"{scheduler} has no workers yet. Waiting for the first."
                 warnings.warn(message, KreinWarning, stacklevel=1)
@@ -35,7 +36,8 @@ def _connected(address: str) -> Any:
     if "@" in address:
         raise InputError("A scheduler's address must hold no credentials. Use Dask's TLS.")
     try:
-        return Client(address, timeout=_CONNECT_SECONDS)
+        # As the default, one that failed to connect would stay so.
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         advice = " Are Dask's TLS certificates configured?" if address.startswith("tls") else ""
         cause = str(error).rstrip(".")

@@ -1,0 +1,183 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+from typer.main import get_command
+
+import krein
+from krein_flows.cli import app
+from support import STAR, invoke, real_data, refusal, succeed, waves, write_table
+
+SERIES, NUMBERS = waves(90)
+SERIES = SERIES.round(5)
+LABELS = np.array(["oak", "=1+1", "ash"])[NUMBERS]
+IDS = [f"s{at}" for at in range(90)]
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_table(tmp_path / "waves.csv", SERIES, LABELS)
+    pd.DataFrame(STAR, list("hxyz"), list("hxyz")).to_csv("star.tsv", sep="\t")
+    metadata = pd.DataFrame({"id": IDS, "tree": LABELS, "plot": np.arange(90) // 9})
+    metadata[::-1].to_csv("metadata.csv", index=False)
+
+
+@pytest.fixture
+def store():
+    return krein.write_matrix(krein.pairwise(SERIES, metric="dtw", ids=IDS), "waves.zarr")
+
+
+LABELLED = "--labels", "metadata.csv", "--label-column", "tree"
+
+
+def printed(*arguments):
+    return pd.read_csv(io.StringIO(invoke(*arguments).out))
+
+
+def test_diagnose_gives_the_figures_of_the_function():
+    found = succeed("diagnose", "star.tsv")
+    assert (found["n_objects"], found["signature"]) == (4, [2, 1])
+    assert found["nef"] == pytest.approx(1 / 17)
+    assert "2 positive and 1 negative" in invoke("diagnose", "star.tsv").out
+    assert "name a measure with --metric" in refusal("diagnose", "waves.csv")
+
+
+def test_embed_prints_or_writes_signed_coordinates():
+    table = printed("embed", "star.tsv", "--components", "all").set_index("id")
+    assert list(table) == ["positive_1", "positive_2", "negative_1"]
+    gaps = table.loc["x"] - table.loc["h"]
+    assert gaps**2 @ [1, 1, -1] == pytest.approx(1)
+    facts = succeed(
+        "embed", "star.tsv", "--components", "1,1", "--center", "h", "--out", "e.parquet"
+    )
+    assert facts["eigenvalues"] == pytest.approx([2, -0.25])
+    assert not pd.read_parquet("e.parquet").set_index("id").loc["h"].any()
+    assert "--overwrite" in refusal("embed", "star.tsv", "--out", "e.parquet")
+
+
+def test_embed_draws_and_saves_its_fit(store, tmp_path):
+    plots = "--plot", "a.png", "--plot-spectrum", "b.svg", "--plot-fit", "c.pdf"
+    succeed("embed", "waves.zarr", *LABELLED, *plots, "--model", "e.zarr")
+    starts = [(tmp_path / name).read_bytes()[:4] for name in plots[1::2]]
+    assert starts == [b"\x89PNG", b"<?xm", b"%PDF"]
+    fitted = krein.load_model("e.zarr")
+    np.testing.assert_allclose(fitted.transform(SERIES), fitted.embedding_, atol=1e-3)
+
+
+def test_prototypes_are_those_of_the_selector(store):
+    table = printed("prototypes", "waves.zarr", *LABELLED, "--prototypes", 6, "--method", "forward")
+    selector = krein.PrototypeSelector(6, "forward").fit(store, LABELS)
+    assert table["id"].tolist() == store.ids[selector.indices_].tolist()
+    assert table["error"].to_numpy() == pytest.approx(selector.errors_)
+    assert "need labels" in refusal("prototypes", "waves.zarr", "--per-class")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("waves.zarr", *LABELLED),
+        ("waves.zarr", *LABELLED, "--loss", "logistic", "--method", "kcenters", "--prototypes", 20),
+        ("waves.csv", "--metric", "dtw", "--regularizer", "sparse", "--loss", "hinge"),
+        ("waves.csv", "--metric", "dtw", "--prototypes", 30, "--test", "waves.csv"),
+        ("landmarks.zarr", *LABELLED),
+    ],
+)
+def test_a_trained_model_predicts_from_objects_and_from_a_store(options, store):
+    krein.write_matrix(store[:, :30], "landmarks.zarr")
+    assert succeed("train", *options, "--out", "model.zarr")["test_error"] < 0.2
+    from_objects = succeed("predict", "model.zarr", "waves.csv")["prediction"]
+    assert np.mean(from_objects == LABELS) > 0.9
+    assert succeed("predict", "model.zarr", "waves.zarr")["prediction"] == from_objects
+
+
+def test_regression_goes_through_train_and_predict(tmp_path):
+    write_table(tmp_path / "sums.csv", SERIES, SERIES.sum(axis=1))
+    facts = succeed("train", "sums.csv", "--metric", "euclidean", "--out", "model.zarr")
+    assert facts["task"] == "regression"
+    predicted = printed("predict", "model.zarr", "sums.csv")["prediction"]
+    np.testing.assert_allclose(predicted, SERIES.sum(axis=1), atol=0.01)
+
+
+def test_predictions_keep_text_as_text_and_replace_only_predictions(tmp_path):
+    succeed("train", "waves.csv", "--metric", "cityblock", "--out", "model.zarr")
+    pd.read_csv("waves.csv").iloc[:, ::-1].to_csv("reversed.csv", index=False)
+    for name in ("waves.csv", "reversed.csv"):
+        succeed("predict", "model.zarr", name, "--probabilities", "--out", "p.csv")
+        table = pd.read_csv("p.csv")
+        assert table["prediction"][:2].tolist() == ["oak", "'=1+1"]
+        assert table.filter(like="probability_").sum(axis=1).to_numpy() == pytest.approx(1)
+    assert "--overwrite" in refusal("predict", "model.zarr", "waves.csv", "--out", "metadata.csv")
+    assert "not a Krein store" in refusal("train", "waves.csv", "--out", tmp_path)
+
+
+def test_neighbors_of_stored_and_of_new_objects(tmp_path):
+    succeed("matrix", "waves.csv", "--out", "points.zarr", "--landmarks", 10)
+    order = cdist(SERIES, SERIES).argsort(axis=1)
+    table = printed("neighbors", "points.zarr", "--id", "s7", "--id", "s3", "-k", 2)
+    assert table["id"].tolist() == ["s7", "s7", "s3", "s3"]
+    assert table["neighbor"].tolist() == [IDS[at] for at in order[[7, 3], 1:3].ravel()]
+    write_table(tmp_path / "new.csv", SERIES[:3] + 0.01, prefix="new")
+    table = printed("neighbors", "points.zarr", *LABELLED, "--queries", "new.csv", "-k", 1)
+    assert table[["id", "neighbor", "label"]].iloc[2].tolist() == ["new2", "s2", "ash"]
+    assert "no object with id 'nobody'" in refusal("neighbors", "points.zarr", "--id", "nobody")
+
+
+def test_compare_gives_the_table_of_the_function(store):
+    options = "--groups", "plot", "--folds", 2, "--max-objects", 45
+    found = succeed("compare", "waves.zarr", *LABELLED, *options, "--out", "table.csv")
+    expected = krein.compare(store, LABELS, groups=np.arange(90) // 9, cv=2, max_objects=45)
+    assert found["verdict"] == expected.attrs["verdict"]
+    np.testing.assert_allclose(pd.read_csv("table.csv", index_col=0), expected)
+    assert "needs labels" in refusal("compare", "waves.zarr")
+
+
+@pytest.mark.parametrize("name", get_command(app).commands)
+def test_help_has_an_example(name):
+    assert f"  krein {name} " in invoke(name, "--help").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"numpy", "pandas", "dask", "numba", "prefect", "pydantic"}),
+        (["diagnose", "star.tsv"], {"prefect", "distributed", "zarr", "matplotlib", "cvxpy"}),
+        (["train", "waves.csv", "--metric", "cosine", "--out", "m"], {"prefect", "distributed"}),
+    ],
+)
+def test_a_command_loads_only_the_libraries_that_it_needs(arguments, unwanted):
+    command = [sys.executable, "-X", "importtime", "-m", "krein_flows", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "krein" in loaded
+    assert not loaded & unwanted
+
+
+@pytest.mark.parametrize(
+    ("name", "nef"), [("eurodist", 0.1315328), ("vegan_dune_bray", 0.06032578)]
+)
+def test_the_embedding_is_that_of_cmdscale_in_r(name, nef):
+    path = real_data(f"formats/R/{name}.csv")
+    values, points = (
+        pd.read_csv(path.with_suffix(f".cmdscale_{part}.csv"), index_col=0)
+        for part in ("eig", "points")
+    )
+    found = succeed("embed", path, "--components", "all")
+    expected = values.to_numpy().ravel()
+    expected = expected[np.abs(expected) > 1e-9 * expected.max()]
+    assert sorted(found["eigenvalues"], reverse=True) == pytest.approx(expected, rel=1e-6)
+    ours = pd.DataFrame(found["coordinates"]).iloc[:, 1 : points.shape[1] + 1]
+    np.testing.assert_allclose(ours.abs(), points.abs(), atol=1e-6 * points.abs().max().max())
+    assert succeed("diagnose", path)["nef"] == pytest.approx(nef, rel=1e-6)
+
+
+def test_the_embedding_is_that_of_scikit_bio():
+    found = succeed("embed", real_data("formats/skbio/PCoA_sample_data_3"), "--components", "all")
+    assert found["eigenvalues"][:3] == pytest.approx([0.51236726, 0.30071909, 0.26791207])
+    expected = np.loadtxt(real_data("formats/skbio/exp_PCoAEigenResults_site"))
+    ours = pd.DataFrame(found["coordinates"]).iloc[:, 1:]
+    np.testing.assert_allclose(ours.abs(), np.abs(expected[:, : ours.shape[1]]), atol=1e-6)

@@ -1,0 +1,244 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import krein
+from krein.storage.location import location_of
+from krein_flows import lease
+from krein_flows.updates import arrivals, update
+from processes import running, wait_for
+from support import files_in, krein_command, refusal, succeed, waves, write_table
+
+pytestmark = pytest.mark.usefixtures("prefect_server")
+
+
+class Site:
+    """A job file, its inbox and its results."""
+
+    def __init__(self, folder, settings="", serve=""):
+        self.inbox, self.out, self.job = folder / "inbox", folder / "out", folder / "job.toml"
+        self.inbox.mkdir()
+        text = f'input = "inbox"\nout = "out"\nmetric = "dtw"\ncomponents = 3\n{settings}\n'
+        self.job.write_text(f"{text}[serve]\n{serve}")
+
+    def add(self, name, count, labelled=True, classes=3, shift=0):
+        series, labels = waves(count, classes=classes, seed=list(name.encode()))
+        write_table(self.inbox / f"{name}.csv", series + shift, labels if labelled else None, name)
+        return series, labels
+
+    def update(self):
+        return succeed("serve", self.job, "--once")
+
+    def refused(self):
+        """The message of an update that must change nothing."""
+        before = files_in(self.out)
+        message = refusal("serve", self.job, "--once")
+        assert files_in(self.out) == before
+        return message
+
+    @property
+    def matrix(self):
+        return krein.open_matrix(self.out / "matrix.zarr")
+
+    @property
+    def versions(self):
+        return len(list(self.out.glob("model.zarr/commits/*/zarr.json")))
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting(monkeypatch):
+    monkeypatch.setattr(arrivals, "_STILL_SECONDS", 0)
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path)
+    assert site.update()["new_objects"] == 0
+    site.add("a", 15)
+    assert site.update()["model"] == "published"
+    return site
+
+
+def test_new_objects_are_appended_embedded_classified_and_learned_from(site):
+    old = files_in(site.out / "matrix.zarr")
+    first = krein.load_model(site.out / "model.zarr")
+    series, _ = site.add("b", 120)
+    outcome = site.update()
+    assert (outcome["new_objects"], outcome["model"], site.versions) == (120, "published", 2)
+    assert outcome["candidate_error"] <= outcome["current_error"]
+    assert files_in(site.out / "matrix.zarr").items() > old.items()
+    assert (
+        pd.read_csv(outcome["predictions"])["prediction"].tolist() == first.predict(series).tolist()
+    )
+    assert pd.read_parquet(site.out / "embedding.parquet")["id"].tolist() == list(site.matrix.ids)
+    published = krein.load_model(site.out / "model.zarr")
+    assert published.anchors_.n_training == 135 - outcome["n_judging"] == 75
+    kept = krein.load_model(site.out / "model.zarr", version=1)
+    assert np.array_equal(kept.coef_, first.coef_)
+    assert json.loads((site.out / "summary.json").read_text())["n_objects"] == 135
+    before = files_in(site.out)
+    assert site.update() == {"new_objects": 0, "model": "unchanged", "warnings": []}
+    assert files_in(site.out) == before
+
+
+def test_too_few_new_labels_wait_for_more(site):
+    site.add("b", 25)
+    assert site.update()["model"] == "waiting"
+    series, _ = site.add("c", 50, labelled=False)
+    assert (site.update()["model"], site.versions) == ("unchanged", 1)
+    placed = pd.read_parquet(site.out / "embedding.parquet").set_index("id")[-50:]
+    embedding = krein.load_model(site.out / "embedding.zarr")
+    np.testing.assert_allclose(placed, embedding.transform(series), atol=1e-3)
+    site.add("d", 25)
+    assert site.update()["new_labels"] == 50
+
+
+def test_a_worse_model_is_not_published(tmp_path):
+    site = Site(tmp_path)
+    site.add("a", 90)
+    site.update()
+    site.job.write_text("prototypes = 2\n" + site.job.read_text())
+    site.add("b", 90)
+    model = files_in(site.out / "model.zarr")
+    outcome = site.update()
+    assert outcome["candidate_error"] > outcome["current_error"]
+    assert (outcome["model"], files_in(site.out / "model.zarr")) == ("rejected", model)
+
+
+@pytest.mark.parametrize(
+    "text", ["id,t0,t1\nx,1,2\ny,1\n", "id,t0,t1\nx,1,inf\n", "id,weight\nx,1\n", "\0\1"]
+)
+def test_a_malformed_file_fails_by_name_and_changes_nothing(site, text):
+    site.add("b", 50)
+    (site.inbox / "broken.csv").write_text(text)
+    assert "broken.csv" in site.refused()
+    (site.inbox / "broken.csv").unlink()
+    assert site.update()["new_objects"] == 50
+
+
+def test_changed_objects_and_labels_fail_and_removed_ones_are_reported(site):
+    path = site.inbox / "a.csv"
+    table = pd.read_csv(path)
+    table.assign(t3=table["t3"].mask(table["id"] == "a4", 9)).to_csv(path, index=False)
+    assert "'a4'" in site.refused()
+    table.assign(label=table["label"].mask(table["id"] == "a5", 0)).to_csv(path, index=False)
+    assert "labels of 'a5'" in site.refused()
+    table.replace({"id": {"a14": "late"}}).to_csv(path, index=False)
+    outcome = site.update()
+    assert (outcome["new_objects"], "'a14' were removed" in outcome["warnings"][0]) == (1, True)
+    path.unlink()
+    assert "removed from 'a.csv'" in site.update()["warnings"][0]
+    assert (len(site.matrix), site.update()["warnings"]) == (16, [])
+
+
+def test_labels_may_come_later_in_a_table(tmp_path):
+    site = Site(tmp_path, 'labels = "labels.csv"')
+    labels = site.add("a", 120, labelled=False)[1]
+    table = pd.DataFrame({"id": [f"a{at}" for at in range(120)], "label": labels})
+    table[:12].to_csv(tmp_path / "labels.csv", index=False)
+    site.update()
+    table[::-1].to_csv(tmp_path / "labels.csv", index=False)
+    outcome = site.update()
+    assert (outcome["new_objects"], outcome["new_labels"]) == (0, 108)
+    assert outcome["candidate_error"] < 0.2
+
+
+def test_only_a_new_class_or_far_objects_add_landmarks_up_to_the_cap(tmp_path):
+    site = Site(tmp_path, "landmarks = 30", "max_landmarks = 45")
+    site.add("a", 200)
+    site.update()
+    site.add("b", 30)
+    assert site.update()["new_landmarks"] == 0
+    site.add("c", 80, classes=4)
+    outcome = site.update()
+    assert (outcome["new_landmarks"] >= 10, outcome["model"]) == (True, "published")
+    assert 3 in krein.load_model(site.out / "model.zarr").classes_
+    site.add("far", 30, labelled=False, shift=5)
+    assert "cap of 45 landmarks" in site.update()["warnings"][0]
+    assert site.matrix.shape == (340, 45)
+
+
+def test_a_run_is_adopted_and_then_not_run_over(tmp_path):
+    site = Site(tmp_path)
+    site.add("a", 15)
+    succeed("run", site.job)
+    site.add("b", 60)
+    outcome = site.update()
+    assert (outcome["new_objects"], outcome["new_labels"]) == (60, 60)
+    (site.inbox / "b.csv").unlink()
+    assert "kept up to date by `krein serve`" in refusal("run", site.job)
+    assert succeed("run", site.job, "--overwrite")["n_objects"] == 15
+    assert site.update()["warnings"] == []
+
+
+@pytest.mark.parametrize("step", ["append_objects", "retrain", "results.publish_model"])
+def test_an_interrupted_update_is_finished_by_the_next(site, step, monkeypatch):
+    def stop_after(*arguments, **options):
+        original(*arguments, **options)
+        raise krein.StoreError("The power is off.")
+
+    owner = update.results if "." in step else update
+    original = getattr(owner, name := step.rpartition(".")[2])
+    site.add("b", 120)
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, stop_after)
+        assert "power" in refusal("serve", site.job, "--once")
+    assert len(pd.read_csv(site.update()["predictions"])) == 120
+    assert (len(site.matrix), site.versions) == (135, 2)
+
+
+def test_runs_do_not_overlap(site, monkeypatch):
+    monkeypatch.setattr(lease, "_RENEWAL_SECONDS", 0.1)
+    site.add("b", 10)
+    with lease.lease(location_of(site.out)):
+        assert "Another run" in site.update()["warnings"][0]
+        assert "Another run" in refusal("run", site.job, "--overwrite")
+    assert site.update()["new_objects"] == 10
+
+
+def test_the_lease_of_a_silent_host_expires(site, monkeypatch):
+    monkeypatch.setattr(lease, "_EXPIRY_SECONDS", 0.2)
+    holder = {"host": "elsewhere", "pid": 1, "started": 0}
+    location_of(site.out).write(".lease/00000001", json.dumps(holder).encode())
+    site.add("b", 10)
+    assert site.update()["new_objects"] == 10
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [((), "Give one schedule"), (("--cron", "hourly"), "no cron"), (("--interval", 0), "a second")],
+)
+def test_a_bad_schedule_is_refused(options, message, tmp_path):
+    assert message in refusal("serve", Site(tmp_path).job, *options)
+
+
+@pytest.mark.slow
+def test_a_prefix_on_s3_is_served(s3, tmp_path):
+    text = f'input = "{s3.url("inbox/")}"\nout = "{s3.url("out")}"\nmetric = "dtw"'
+    (tmp_path / "job.toml").write_text(text)
+    for name, count in (("a", 15), ("b", 120)):
+        table = write_table(tmp_path / name, *waves(count, seed=count), prefix=name)
+        s3.client().put(f"inbox/{name}.csv", table.read_bytes())
+        outcome = succeed("serve", tmp_path / "job.toml", "--once")
+        assert (outcome["new_objects"], outcome["model"]) == (count, "published")
+    assert succeed("serve", tmp_path / "job.toml", "--once")["new_objects"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("server", ["configured", "its own"])
+def test_a_real_schedule_publishes_and_fails_by_name(site, server, tmp_path):
+    old = files_in(site.out / "matrix.zarr")
+    environment = {"PREFECT_API_URL": None} if server == "its own" else {}
+    command = krein_command("serve", site.job, "--interval", 10)
+    with running(command, tmp_path / "log", **environment) as process:
+        site.add("b", 120)
+        wait_for(lambda: "Model: published" in process.log.read_text(), process)
+        assert (len(site.matrix), site.versions) == (135, 2)
+        assert files_in(site.out / "matrix.zarr").items() > old.items()
+        kept = [files_in(site.out / name) for name in ("matrix.zarr", "model.zarr")]
+        (site.inbox / "broken.csv").write_text("id,t0,t1\nx,1,2\ny,1\n")
+        wait_for(lambda: "Failed" in process.log.read_text(), process)
+        assert "broken.csv" in process.log.read_text()
+    assert [files_in(site.out / name) for name in ("matrix.zarr", "model.zarr")] == kept
