@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 ROOT = Path(__file__).parent.parent
 
@@ -122,3 +123,36 @@ def measured_process(*command: Any, env: dict[str, str] | None = None) -> tuple[
 
 def measured_krein(*arguments: Any, env: dict[str, str] | None = None) -> tuple[str, float, int]:
     return measured_process(sys.executable, "-m", "krein_flows", *arguments, env=env)
+
+
+@contextmanager
+def prefect_environment() -> Iterator[dict[str, str]]:
+    """The environment of a command that is to find a Prefect server already running."""
+    from krein_flows.server import starting_server
+
+    with (
+        scratch() as home,
+        mock.patch.dict(os.environ, PREFECT_HOME=str(home)),
+        starting_server() as connect,
+        connect(),
+    ):
+        from prefect.settings import get_current_settings
+
+        api = get_current_settings().api
+        login = api.auth_string.get_secret_value() if api.auth_string else ""
+        yield {**os.environ, "PREFECT_API_URL": api.url, "PREFECT_API_AUTH_STRING": login}
+
+
+@contextmanager
+def local_cluster(n_workers: int = 2) -> Iterator[Any]:
+    """Worker processes of one thread each, that listen on loopback alone."""
+    from distributed import Client, LocalCluster
+
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        LocalCluster(
+            n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", protocol="tcp://", **quiet
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client

@@ -15,6 +15,7 @@ from benchmarks.harness import (
     at_most,
     best_seconds,
     duration,
+    local_cluster,
     measured_krein,
     peer,
     race,
@@ -71,8 +72,6 @@ def _gap_in_python(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def python_function() -> Iterator[Figure]:
-    from tests.support import local_cluster
-
     faces = data.objects("ucr_FacesUCR")["X"][:900]
     matrix, seconds = krein.pairwise(faces, metric=_gap_in_python, symmetric=True), []
     for workers in (1, 2):

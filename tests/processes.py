@@ -12,7 +12,7 @@ _PATIENCE_SECONDS = 240
 
 @contextmanager
 def running(command, log, *, cwd=None, **environment):
-    """A process in a group of its own, all of which is killed at the end. None unsets a variable."""
+    """In a process group of its own, which is killed at the end. None unsets a variable."""
     merged = {**os.environ, **environment}
     with log.open("ab") as output:
         process = subprocess.Popen(

@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections import namedtuple
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest import mock
 
@@ -98,21 +98,6 @@ def invoke(*arguments):
     ):
         main()
     return Outcome(stop.value.code, *(text.buffer.getvalue().decode() for text in (out, err)))
-
-
-@contextmanager
-def local_cluster(n_workers=2):
-    """Worker processes of one thread each, that listen on loopback alone."""
-    from distributed import Client, LocalCluster
-
-    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with (
-        LocalCluster(
-            n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", protocol="tcp://", **quiet
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
 
 
 def delft(name):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, squareform
+from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -12,6 +13,7 @@ from sklearn.svm import SVC
 
 import krein
 from krein import DipoleClassifier, DipoleRegressor, PrototypeSelector, PseudoEuclideanEmbedding
+from krein.learning import reduced
 from krein.learning.regularizers import PrototypeSpace
 from krein.learning.ridge import RidgePath
 from krein.matrix.targets import Targets
@@ -287,3 +289,28 @@ def test_default_error_on_crop():
     series, labels, train = crop["X"], crop["y"], crop["is_train"]
     model = DipoleClassifier(metric="dtw", metric_params={"window": 5})
     assert 1 - model.fit(series[train], labels[train]).score(series[~train], labels[~train]) <= 0.27
+
+
+@pytest.mark.parametrize("kind", [DipoleClassifier, DipoleRegressor])
+@pytest.mark.parametrize("change", ["none", "beta", "labels", "weights"])
+def test_a_growing_fit_sums_only_the_added_objects_and_equals_a_fresh_one(
+    kind, change, monkeypatch
+):
+    values, y = dtw_problem(90)
+    columns, summed, original = krein.open_matrix(values)[:, :20], [], reduced.column_moments
+    monkeypatch.setattr(
+        reduced,
+        "column_moments",
+        lambda part, *rest: summed.append(len(part)) or original(part, *rest),
+    )
+    model = kind(regularizer="flip", C=1.0, beta=0.1)
+    with model.growing():
+        model.fit(columns[:60], y[:60])
+        model.set_params(beta=0.2 if change == "beta" else 0.1)
+        y = np.roll(y, change == "labels")
+        weights = np.linspace(1, 2, 90) if change == "weights" else None
+        model.fit(columns, y, weights)
+    assert summed == [60, 30 if change == "none" else 90]
+    fresh = clone(model).fit(columns, y, weights)
+    np.testing.assert_allclose(model.coef_, fresh.coef_, atol=1e-9)
+    np.testing.assert_allclose(model.intercept_, fresh.intercept_, atol=1e-9)

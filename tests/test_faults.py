@@ -16,11 +16,11 @@ import numpy as np
 import pytest
 
 import krein
-from benchmarks.harness import measured_krein
+from benchmarks.harness import local_cluster, measured_krein
 from krein import DamagedStoreError, StoreError
 from krein.storage.location import location_of
 from stores import cityblock, points, small_tiles, tile_files
-from support import krein_command, local_cluster
+from support import krein_command
 
 pytestmark = pytest.mark.slow
 

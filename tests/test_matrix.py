@@ -176,3 +176,13 @@ def test_columns_beyond_memory_are_kept_in_files_that_go_with_them(tmp_path, mon
     np.testing.assert_allclose(kept.read(rows, columns), cdist(points[rows], points[columns]), 1e-5)
     del kept
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("beta", [1e-9, 0.3, 1e6])
+def test_saturated_squares_are_those_of_expm1(dtype, beta):
+    values = np.append(np.logspace(-8, 4, 999), 0).astype(dtype).reshape(20, 50)[::2].T
+    values[0, 0] = 0
+    expected = -np.expm1(-beta * values.astype(float) ** 2) / beta
+    found = Squares(1.0, beta)(values, dtype)
+    np.testing.assert_allclose(found, expected, rtol=8 * np.finfo(dtype).eps)

@@ -19,11 +19,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist, squareform
 
 import krein
+from benchmarks.harness import local_cluster
 from krein import InputError, open_matrix, read_matrix
 from krein.formats import numpy_files, raw
 from krein.matrix import lazy, tiling
 from krein.matrix.construct import require_symmetric
-from support import invoke, local_cluster
+from support import invoke
 
 N = 150
 VECTOR = pdist(np.random.default_rng(0).random((N, 3)))

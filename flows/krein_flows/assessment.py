@@ -51,6 +51,20 @@ class Unseen:
         return model.predict(self.matrix[:, training])
 
 
+def assess_then_refit(
+    study: Study, model: Any, columns: Dissimilarity, tests: Unseen
+) -> dict[str, Any]:
+    """Tune and test without the held-out objects, then fit that setting to all labelled ones."""
+    with model.growing():
+        facts = assess(study, study.fit(model, columns, study.training), columns, tests)
+        tested = Dissimilarity(columns.source, columns=model.anchors_.positions)
+        # A sparse dipole may have found no use for any prototype.
+        if len(study.held_out) and tested.shape[1] > 1:
+            model.set_params(**setting_of(model), n_prototypes=tested.shape[1])
+            study.fit(model, tested, study.labels.positions)
+    return facts
+
+
 def assess(study: Study, model: Any, columns: Dissimilarity, tests: Unseen) -> dict[str, Any]:
     """`model` was fitted to the training rows of `columns`."""
     labels, truth = study.labels, tests.truth
@@ -68,7 +82,7 @@ def assess(study: Study, model: Any, columns: Dissimilarity, tests: Unseen) -> d
     if not len(truth):
         return facts | dict.fromkeys(("test_error", "baseline", "baseline_error", "confusion"))
     predicted = tests.predictions(model, study.training)
-    known = study.training[np.isin(study.training, study.matrix.columns)]
+    known = study.matrix.columns[np.isin(study.matrix.columns, study.training)]
     neighbours = known[nearest(tests.matrix[:, known])[0][:, 0]]
     return {
         **facts,

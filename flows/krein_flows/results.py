@@ -43,7 +43,7 @@ def read_coordinates(out: Location) -> np.ndarray:
     if stored is None:
         return np.empty((0, 0))
     file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(stored))
-    return np.column_stack(file.read(file.schema_arrow.names[1:], use_threads=False).columns)
+    return np.stack(file.read(file.schema_arrow.names[1:], use_threads=False).columns).T
 
 
 def describe_embedding(embedding: Any) -> dict[str, Any]:

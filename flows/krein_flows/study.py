@@ -76,7 +76,8 @@ class Study:
             if job.prototypes is None:
                 warnings.simplefilter("ignore", KreinWarning)
             selector.fit(self.matrix[among], self.labels.at(among) if labelled else None)
-        return among[selector.indices_]
+        chosen, stored = among[selector.indices_], self.matrix.columns
+        return chosen if self.matrix.square else stored[np.isin(stored, chosen)]
 
     def dipole(self, **changes: Any) -> Any:
         """Unfitted."""
@@ -90,15 +91,6 @@ class Study:
 
     def fit(self, model: Any, columns: Dissimilarity, rows: np.ndarray) -> Any:
         return self._named(model.fit(columns[rows], self.labels.at(rows)))
-
-    def refit_on_all(self, model: Any, columns: Dissimilarity) -> Any:
-        """The setting and the prototypes that were tested, with the held-out objects too."""
-        if len(self.held_out):
-            tested = Dissimilarity(columns.source, columns=model.anchors_.positions)
-            if tested.shape[1] > 1:  # a sparse dipole may have found no use for any
-                model.set_params(**setting_of(model), n_prototypes=tested.shape[1])
-                self.fit(model, tested, self.labels.positions)
-        return model
 
     @property
     def _shared(self) -> dict[str, Any]:

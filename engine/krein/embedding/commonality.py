@@ -29,6 +29,7 @@ def inner_products(squared: np.ndarray, centre: int | None = None) -> np.ndarray
     about = slice(None) if centre is None else [centre]
     gram -= gram[about].mean(axis=0)
     gram -= gram[:, about].mean(axis=1, keepdims=True)
+    gram += 0.0  # leaves no negative zeros
     return gram
 
 

@@ -105,7 +105,8 @@ def parquet_bytes(columns: dict[str, Any], metadata: dict[str, Any] | None = Non
     sink = io.BytesIO()
     described = metadata and {key: json.dumps(value) for key, value in metadata.items()}
     table = pyarrow.table(columns, metadata=described)
-    pyarrow.parquet.write_table(table, sink, use_dictionary=False)
+    packed = {f.name: "none" if f.type == pyarrow.float64() else "snappy" for f in table.schema}
+    pyarrow.parquet.write_table(table, sink, use_dictionary=False, compression=packed)
     return sink.getvalue()
 
 

@@ -29,6 +29,12 @@ def solve_convex(dense: Dense) -> Fit:
     problem, wanted = dense.problem, dense.targets.dense()
     sparse = problem.regularizer == "sparse"
     design = dense.centred if sparse else dense.features
+    # The solvers' tolerances are absolute, so numeric targets are brought to a spread of 1.
+    size = 1.0 if dense.targets.classes is not None else float(wanted.std(axis=0).mean()) or 1.0
+    wanted, costs = (
+        wanted / size,
+        dense.costs * size ** ((problem.loss == "squared") - (not sparse)),
+    )
     # Only the softmax ties the scores together.
     groups = [wanted] if problem.loss == "logistic" else np.hsplit(wanted, wanted.shape[1])
     solved, steps, exact = [], 1, True
@@ -42,14 +48,14 @@ def solve_convex(dense: Dense) -> Fit:
             constraints.append(cp.sum(w, axis=0) == 0)
         if y.shape[1] > 1:
             constraints.append(cp.sum(b) == 0)
-        objective = (penalty + dense.costs @ _losses(cp, dense, scores, y)) / dense.costs.sum()
+        objective = (penalty + costs @ _losses(cp, dense, scores, y, size)) / costs.sum()
         programme = cp.Problem(cp.Minimize(objective * len(y)), constraints)
         exact &= run_programme(programme, linear=sparse and problem.loss == "hinge")
         solved.append(np.vstack([b.value, w.value]))
         steps = max(steps, programme.solver_stats.num_iters or 1)
     found = np.hstack(solved)
     a = _exactly_sparse(found[1:]) if sparse else problem.basis @ found[1:]
-    return dense.fit(a, found[0], steps, 0.0 if exact else np.inf)
+    return dense.fit(a * size, found[0] * size, steps, 0.0 if exact else np.inf)
 
 
 def run_programme(programme: Any, linear: bool = False) -> bool:
@@ -67,7 +73,7 @@ def run_programme(programme: Any, linear: bool = False) -> bool:
     return bool(programme.status == cp.OPTIMAL)
 
 
-def _losses(cp: Any, dense: Dense, scores: Any, y: np.ndarray) -> Any:
+def _losses(cp: Any, dense: Dense, scores: Any, y: np.ndarray, size: float) -> Any:
     problem = dense.problem
     if y.shape[1] > 1:
         return cp.log_sum_exp(scores, axis=1) - cp.sum(cp.multiply(scores, y > 0), axis=1)
@@ -77,7 +83,7 @@ def _losses(cp: Any, dense: Dense, scores: Any, y: np.ndarray) -> Any:
     if problem.loss == "logistic":
         return cp.logistic(-cp.multiply(y, scores))
     if dense.targets.classes is None:
-        return cp.pos(cp.abs(y - scores) - problem.epsilon)
+        return cp.pos(cp.abs(y - scores) - problem.epsilon / size)
     return cp.pos(1 - cp.multiply(y, scores))
 
 

@@ -13,7 +13,7 @@ from krein.execution.blas import single_threaded_blas
 from krein.learning.losses import Hinge
 from krein.learning.passes import Passes, Survey
 from krein.learning.reduced import Fit, Reduced
-from krein.learning.ridge import target_means, whitener
+from krein.learning.ridge import whitener
 from krein.matrix.squares import column_moments
 
 _FIRST_ROUND = 10
@@ -32,11 +32,9 @@ def descend(problem: Reduced, passes: Passes, start: Fit | None, tol: float, max
     targets, rng = problem.targets, np.random.default_rng(0)
     if start is None:
         a = np.zeros((problem.columns.shape[1], targets.n_scores))
-        start = Fit(
-            a,
-            target_means(targets) * (targets.classes is None),
-            w=np.zeros((problem.basis.shape[1], targets.n_scores)),
-        )
+        w = np.zeros((problem.basis.shape[1], targets.n_scores))
+        means = targets.compact()[1] if targets.classes is None else np.zeros(targets.n_scores)
+        start = Fit(a, means, w=w)
     fit, hinge, spread = start, None, 1.0
     if problem.loss == "hinge":
         spread = (

@@ -1,6 +1,8 @@
 """What the dipole classifier and regressor share: their prototypes, their fit and their scores."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from krein.errors import InputError, KreinWarning
 from krein.learning.reduced import Fit, Reduced
 from krein.learning.regularizers import QUADRATIC, REGULARIZERS, nearest_quadratic, unit_power
 from krein.learning.solver import LOSSES, SOLVERS, Solver, check_prototypes, most_prototypes
+from krein.learning.sums import Sums
 from krein.learning.training import Request, Trainer
 from krein.matrix.construct import require_symmetric
 from krein.matrix.dissimilarity import Dissimilarity
@@ -56,6 +59,19 @@ class Dipole(DissimilarityEstimator):
     solver: str
     tol: float | None
     max_iter: int
+    _sums: Sums | None = None
+
+    @contextmanager
+    def growing(self) -> Iterator[None]:
+        """Within this, a fit that adds objects to the last one reads only those, where it can.
+
+        That takes squared loss, one `Dissimilarity`, and the same prototypes, beta and weights.
+        """
+        self._sums = Sums()
+        try:
+            yield
+        finally:
+            del self._sums
 
     def signed_distance(self, X: Any) -> np.ndarray:
         """From each object to each score's hyperplane: the score over twice the dipole's length."""
@@ -99,7 +115,9 @@ class Dipole(DissimilarityEstimator):
         C, beta, delta = (None if x == "auto" else float(x) for x in (self.C, self.beta, delta))
         request = Request(self.loss, regularizers, C, beta, epsilon)
         solver = Solver(self.solver, self.tol, self.max_iter, delta and delta * unit**2)
-        trainer = Trainer(columns, among, targets, unit, precision_of(matrix), request, solver, rng)
+        trainer = Trainer(
+            columns, among, targets, unit, precision_of(matrix), request, solver, rng, self._sums
+        )
         problem, fit, calibration = trainer.train()
         used = np.ones(len(prototypes), bool)
         if problem.regularizer == "sparse":

@@ -15,7 +15,7 @@ from krein.learning.convex import run_programme
 from krein.learning.dual import fit_of_pulls, solve_dual
 from krein.learning.losses import logistic_terms
 from krein.learning.reduced import Dense, Fit, Reduced
-from krein.learning.ridge import target_means, whitener
+from krein.learning.ridge import whitener
 
 _STEPS_PER_OBJECT = 10_000
 _NEWTON_STEPS = 100
@@ -40,7 +40,7 @@ def squared_indefinite(problem: Reduced) -> Fit:
     except LinAlgError:
         raise NoDipoleError("the penalty cancels the loss along a negative axis") from None
     _require_length(problem, w)
-    return Fit(basis @ w, target_means(problem.targets) + moments.means @ basis @ w)
+    return Fit(basis @ w, moments.target_means + moments.means @ basis @ w)
 
 
 def logistic_indefinite(dense: Dense, flipped: Fit) -> Fit:

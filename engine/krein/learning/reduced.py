@@ -63,9 +63,10 @@ class Reduced:
         return replace(self, targets=self.targets.weighted(weights))
 
     def moments(self, dtype: np.dtype) -> Moments:
-        weights, table = self.targets.weights, self.targets.compact()[0]
-        given = None if (weights == 1).all() else weights
-        return column_moments(self.columns, self.squares, self.near_means, table, given, dtype)
+        table, constant = self.targets.compact()
+        weights = None if (self.targets.weights == 1).all() else self.targets.weights
+        found = column_moments(self.columns, self.squares, self.near_means, table, weights, dtype)
+        return replace(found, target_means=found.target_means + constant)
 
     def scores(self, fit: Fit, rows: np.ndarray) -> np.ndarray:
         return fit.intercept - multiply(self.columns[rows], self.squares, fit.a, "Scoring")

@@ -8,6 +8,7 @@ from scipy.linalg import LinAlgError
 
 from krein.learning.reduced import Fit, Reduced
 from krein.learning.regularizers import inverse_root
+from krein.learning.sums import Sums
 from krein.matrix.squares import Moments
 from krein.matrix.targets import Targets
 
@@ -38,10 +39,10 @@ class Ridge:
     whitening: np.ndarray
 
     @classmethod
-    def solving(cls, problem: Reduced) -> "Ridge":
+    def solving(cls, problem: Reduced, sums: Sums | None = None) -> "Ridge":
         """In one pass; in two, if float32 turns out too coarse for this problem."""
         for dtype in (problem.quick_dtype, np.dtype(float)):
-            moments, basis = problem.moments(dtype), problem.basis
+            moments, basis = (sums or Sums()).moments(problem, dtype), problem.basis
             ridge = cls(problem, moments, whitener(basis.T @ moments.gram @ basis, 0.5 / problem.C))
             if dtype == np.float64 or ridge._rounding_effect(dtype) < _TOLERATED_ROUNDING:
                 break
@@ -49,7 +50,7 @@ class Ridge:
 
     def fit(self) -> Fit:
         a = -self._solve(self.moments.cross)
-        return Fit(a, target_means(self.problem.targets) + self.moments.means @ a)
+        return Fit(a, self.moments.target_means + self.moments.means @ a)
 
     def left_out_scores(self, values: np.ndarray, targets: Targets) -> np.ndarray:
         """For training objects with these dissimilarities: their scores without their own loss."""
@@ -75,11 +76,6 @@ class Ridge:
         noise *= sizes * np.linalg.norm(sizes * a, axis=0)
         energy = (a * self.moments.cross).sum()
         return float(np.sqrt((noise * self._solve(noise)).sum() / energy)) if energy > 0 else 0.0
-
-
-def target_means(targets: Targets) -> np.ndarray:
-    table, constant = targets.compact()
-    return table.T @ targets.weights / targets.weights.sum() + constant
 
 
 class RidgePath:

@@ -11,6 +11,7 @@ from krein.learning.regularizers import QUADRATIC, PrototypeSpace, nearest_quadr
 from krein.learning.ridge import Ridge
 from krein.learning.sample import Sample
 from krein.learning.solver import Solver
+from krein.learning.sums import Sums
 from krein.learning.tuning import BETAS, Choices, Setting, sample_size, tune
 from krein.learning.validation import validate
 from krein.matrix.dissimilarity import Dissimilarity
@@ -47,6 +48,7 @@ class Trainer:
     request: Request
     solver: Solver
     rng: np.random.Generator
+    sums: Sums | None
 
     def train(self) -> tuple[Reduced, Fit, np.ndarray | None]:
         """The problem as it was solved, its solution, and for classes a calibration."""
@@ -81,7 +83,7 @@ class Trainer:
         return tune(sample, self.among, self.unit, self.precision, choices, self.rng)
 
     def _by_ridge(self, problem: Reduced) -> tuple[Fit, np.ndarray | None]:
-        ridge = Ridge.solving(problem)
+        ridge = Ridge.solving(problem, self.sums)
         fit = ridge.fit() if self.solver.name == "auto" else self.solver.solve(problem)
         if self.targets.classes is None:
             return fit, None

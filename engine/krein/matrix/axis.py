@@ -52,14 +52,14 @@ def outer(rows: Any, columns: Any) -> tuple[Any, Any]:
     return rows[:, None], columns
 
 
-def locate(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """For each wanted position or id, an index at which `among` has it, or -1."""
+def locate(wanted: np.ndarray, among: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
+    """For each wanted position or id, an index at which `among` has it, or -1. `order` sorts it."""
     if wanted.dtype == object:
         index = {name: at for at, name in enumerate(among)}
         return np.array([index.get(name, -1) for name in wanted], np.int64)
     if not len(among):
         return np.full(len(wanted), -1)
-    order = np.argsort(among, kind="stable")
+    order = np.argsort(among, kind="stable") if order is None else order
     found = order[np.searchsorted(among, wanted, sorter=order).clip(max=len(among) - 1)]
     return np.where(among[found] == wanted, found, -1)
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from krein.errors import InputError, KreinWarning
 from krein.matrix.anchors import Anchors
-from krein.matrix.axis import index_ids, is_pandas
+from krein.matrix.axis import index_ids, is_pandas, locate
 from krein.matrix.construct import between, from_array, pairwise
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.lazy import is_lazy, is_skbio
@@ -124,8 +124,12 @@ def against_themselves(matrix: Dissimilarity) -> tuple[Dissimilarity, np.ndarray
     if not len(matrix):
         raise InputError("There are no training objects.")
     if source.square:
-        shared = np.flatnonzero(np.isin(matrix.rows, matrix.columns))
-        return Dissimilarity(source, matrix.rows, matrix.rows), shared if shared.size else everyone
+        places = locate(matrix.rows, matrix.columns)
+        shared = np.flatnonzero(places >= 0)
+        # A store reads its landmarks fastest in their own order.
+        shared = shared[np.argsort(places[shared], kind="stable")]
+        some = 0 < len(shared) < len(matrix)
+        return Dissimilarity(source, matrix.rows, matrix.rows), shared if some else everyone
     if source.measure is None or not source.rows.has_objects:
         raise InputError(
             f"Fitting needs a square matrix of the training objects against themselves, but this "

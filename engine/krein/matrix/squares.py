@@ -8,6 +8,7 @@ import numpy as np
 from krein.execution.driver import run_blocks
 from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
 from krein.matrix.mirrored_product import ROWS, WIDTH, mirrored_product
+from krein.matrix.saturation import saturate_squares
 
 # A Gram matrix squares the condition number, so axes finer than this are lost in it.
 GRAM_PRECISION = 1e-9
@@ -29,11 +30,10 @@ class Squares:
 
     def __call__(self, values: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
         squares = np.multiply(values, 1 / self.unit, dtype=dtype)
-        np.square(squares, out=squares)
         if self.beta:
-            squares *= -self.beta
-            np.expm1(squares, out=squares)
-            squares *= -1 / self.beta
+            saturate_squares(squares, self.beta)
+        else:
+            np.square(squares, out=squares)
         if self.lift:
             squares[squares > _ZERO_BELOW * self.lift] += self.lift
         return squares
@@ -87,6 +87,21 @@ class Moments:
     means: np.ndarray
     gram: np.ndarray  # H'WH
     cross: np.ndarray  # H'WY
+    weight: float
+    target_means: np.ndarray
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Of the rows of both, with targets on one scale."""
+        weight = self.weight + other.weight
+        share, gap = other.weight / weight, other.means - self.means
+        target_gap = other.target_means - self.target_means
+        return Moments(
+            self.means + share * gap,
+            self.gram + other.gram + np.outer(self.weight * share * gap, gap),
+            self.cross + other.cross + np.outer(self.weight * share * gap, target_gap),
+            weight,
+            self.target_means + share * target_gap,
+        )
 
 
 def column_moments(
@@ -120,10 +135,11 @@ def column_moments(
         _block_moments, strips, add, label="Summing moments", inputs=inputs, block_bytes=size
     )
     weights = np.ones(n_rows) if weights is None else weights
-    offset, gram, cross = sums[0] / weights.sum(), sums[1], sums[2]
-    gram -= weights.sum() * offset * offset.T
-    cross -= offset * (targets.T @ weights)
-    return Moments(near_means + offset[:, 0], gram, cross)
+    weight, target_sums = weights.sum(), targets.T @ weights
+    offset, gram, cross = sums[0] / weight, sums[1], sums[2]
+    gram -= weight * offset * offset.T
+    cross -= offset * target_sums
+    return Moments(near_means + offset[:, 0], gram, cross, weight, target_sums / weight)
 
 
 def _block_moments(

@@ -106,7 +106,14 @@ def fill_tiles(
 
     # The values, a padded copy and one for sending.
     needs = (3 * p.tile_bytes + values.source.scratch_bytes(*p.array.chunks) for p in panels)
-    run_blocks(_ensure_tile, range(len(tiles)), label=label, inputs=inputs, block_bytes=max(needs))
+    run_blocks(
+        _ensure_tile,
+        range(len(tiles)),
+        label=label,
+        inputs=inputs,
+        block_bytes=max(needs),
+        waits=True,
+    )
     for panel in panels:
         _require_listed(location, panel.array, wanted[panel])
         location.sync(panel.array.path)

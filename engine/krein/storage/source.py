@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from krein.errors import InputError, StoreError
+from krein.execution.memory import fits_in_memory
 from krein.matrix.axis import locate
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.probes import check_probes
@@ -31,6 +32,10 @@ class StoredSource(Source):
         self.measure = measure
         self.token = record.identity
         self._panels = PanelSource(location, record.panels, record.layout == "triangle", self.dtype)
+        self._among_landmarks: np.ndarray | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_among_landmarks": None}
 
     @property
     def symmetric(self) -> bool:
@@ -54,6 +59,8 @@ class StoredSource(Source):
 
     def read(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         stored = self._as_stored(columns)
+        if self._among_landmarks is not None and self._all_landmarks(rows, stored):
+            return self._among_landmarks[np.ix_(self._as_stored(rows), stored)]
         values = self._panels.read(rows, stored)
         if (absent := stored < 0).any():
             values[:, absent] = self._computed.read(rows, columns[absent])
@@ -80,7 +87,10 @@ class StoredSource(Source):
     def cut(self, rows: np.ndarray, columns: np.ndarray, half: bool) -> list[Cut]:
         if self.seconds_per_pair(columns):
             return super().cut(rows, columns, half)
-        return self._panels.cut(rows, self._as_stored(columns), half)
+        stored = self._as_stored(columns)
+        if self._all_landmarks(rows, stored) and self._hold_landmarks():
+            return [(np.arange(len(rows)), np.arange(len(columns)), False)]
+        return self._panels.cut(rows, stored, half)
 
     def cut_rows(self, rows: np.ndarray, height: int) -> list[np.ndarray]:
         if len(rows) <= height:
@@ -108,9 +118,26 @@ class StoredSource(Source):
 
     def _as_stored(self, columns: np.ndarray) -> np.ndarray:
         """Where the store has these columns, or -1."""
-        return (
-            locate(columns, self.stored_columns) if self.record.layout == "landmarks" else columns
-        )
+        if self.record.layout != "landmarks":
+            return columns
+        return locate(columns, self.stored_columns, self._landmark_order)
+
+    @cached_property
+    def _landmark_order(self) -> np.ndarray:
+        return np.argsort(self.stored_columns)
+
+    def _all_landmarks(self, rows: np.ndarray, stored: np.ndarray) -> bool:
+        if self.record.layout != "landmarks" or len(rows) > self.record.shape[1]:
+            return False
+        return bool((stored >= 0).all() and (self._as_stored(rows) >= 0).all())
+
+    def _hold_landmarks(self) -> bool:
+        """Every fit asks for the landmarks' own rows, which are spread over all the tiles."""
+        landmarks = self.stored_columns
+        if self._among_landmarks is None and fits_in_memory(32 * len(landmarks) ** 2):
+            stored = Dissimilarity(self._panels, landmarks, np.arange(len(landmarks)))
+            self._among_landmarks = np.asarray(stored)
+        return self._among_landmarks is not None
 
 
 def source_at(location: Location, commit: Commit, metric: Any = None) -> StoredSource:

@@ -75,9 +75,7 @@ class _Content:
 
     def __init__(self, matrix: Dissimilarity) -> None:
         source = matrix.source
-        if len(np.unique(matrix.rows)) < len(matrix) or (
-            len(np.unique(matrix.columns)) < matrix.shape[1]
-        ):
+        if max(np.bincount(side).max() for side in (matrix.rows, matrix.columns)) > 1:
             raise InputError("A stored matrix cannot have the same row or column twice.")
         self.matrix = matrix
         self.measure = matrix.source.measure

@@ -6,7 +6,7 @@ from krein.matrix.dissimilarity import Dissimilarity
 from krein.models.files import save_model
 from krein.storage import commits
 from krein.storage.location import location_of
-from krein_flows.assessment import Unseen, assess
+from krein_flows.assessment import Unseen, assess_then_refit
 from krein_flows.commands import Outcome
 from krein_flows.inputs import naming, open_input
 from krein_flows.job import Job
@@ -34,7 +34,7 @@ def train_model(job: Job) -> Outcome:
         model = study.dipole(n_prototypes=columns.shape[1])
     else:  # the dipole's own draw, which costs no dissimilarities beyond their columns
         columns, model = matrix, study.dipole(n_prototypes=job.prototypes or "auto")
-    facts = assess(study, study.fit(model, columns, study.training), columns, tests)
-    save_model(study.refit_on_all(model, columns), job.out)
+    facts = assess_then_refit(study, model, columns, tests)
+    save_model(model, job.out)
     rows = {"Prototypes": f"{facts['n_prototypes']:,}", **training_rows(facts), "Saved as": job.out}
     return Outcome(facts, text_table(rows))

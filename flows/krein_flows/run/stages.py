@@ -7,7 +7,7 @@ import numpy as np
 from krein.embedding.landmark_store import write_landmarks
 from krein.storage.write import content_fingerprint, write_matrix
 from krein_flows import results
-from krein_flows.assessment import Unseen, assess
+from krein_flows.assessment import Unseen, assess_then_refit
 from krein_flows.run.state import Result, Run
 
 
@@ -56,14 +56,12 @@ def pick_prototypes(run: Run) -> None:
 
 
 def train(run: Run) -> None:
-    """Tune and test without the held-out objects, then fit that setting to all labelled input."""
-
     def work() -> Result:
         study = run.study
         with results.columns_at_hand(study, run.out, np.array(prototypes["positions"])) as columns:
-            model = study.fit(study.dipole(n_prototypes=columns.shape[1]), columns, study.training)
-            result = assess(study, model, columns, run.test or Unseen.held_out(study))
-            results.publish_model(study, run.out, study.refit_on_all(model, columns))
+            model = study.dipole(n_prototypes=columns.shape[1])
+            result = assess_then_refit(study, model, columns, run.test or Unseen.held_out(study))
+        results.publish_model(study, run.out, model)
         return result
 
     if run.labels.task is None:
