@@ -1,7 +1,7 @@
 """python -m benchmarks [SUITE[.CASE] ...] [--write]
 
-A suite is a module here with a list CASES of functions that yield figures. Exits with 1 if a target
-is missed.
+A suite is a module here with a list CASES of functions that yield figures, or whole tables as text.
+Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -13,34 +13,30 @@ from importlib import import_module
 
 from benchmarks.harness import ROOT, Figure
 
-_PAGE = ROOT / "docs" / "benchmarks.md"
 _HEADER = "| Work | Krein | Beside | Ratio | Target |\n|---|---|---|---|---|"
+_MISSED = ", **missed**"
 
 
 def _row(figure: Figure) -> str:
-    target = figure.target + ("" if figure.met else ", **missed**")
+    target = figure.target + ("" if figure.met else _MISSED)
     return f"| {figure.work} | {figure.ours} | {figure.beside} | {figure.ratio} | {target} |"
 
 
-def _measure(selection: str) -> list[Figure]:
-    suite, _, only = selection.partition(".")
-    print(f"\n{selection}\n\n{_HEADER}", flush=True)
-    cases = [case for case in import_module(f"benchmarks.{suite}").CASES if only in case.__name__]
-    figures = []
-    for case in cases:
-        for figure in case():
-            print(_row(figure), flush=True)
-            figures.append(figure)
-    return figures
+def _measure(case) -> str:
+    lines: list[str] = []
+    for result in case():
+        text = result if isinstance(result, str) else _row(result)
+        lines.append(text if lines or isinstance(result, str) else f"{_HEADER}\n{text}")
+        print(lines[-1], flush=True)
+    return "\n".join(lines)
 
 
-def _write(suite: str, figures: list[Figure]) -> None:
-    table = "\n".join([f"<!-- {suite} -->", _HEADER, *map(_row, figures), "<!-- end -->"])
-    marked = re.compile(rf"<!-- {suite} -->.*?<!-- end -->", re.S)
-    page, found = marked.subn(lambda _: table, _PAGE.read_text())
+def _write(page: str, name: str, table: str) -> None:
+    path, marked = ROOT / "docs" / page, re.compile(rf"<!-- {name} -->.*?<!-- end -->", re.S)
+    text, found = marked.subn(lambda _: f"<!-- {name} -->\n{table}\n<!-- end -->", path.read_text())
     if not found:
-        sys.exit(f"{_PAGE} has no place marked <!-- {suite} -->.")
-    _PAGE.write_text(page)
+        sys.exit(f"{path} has no place marked <!-- {name} -->.")
+    path.write_text(text)
 
 
 def main() -> None:
@@ -51,14 +47,17 @@ def main() -> None:
     suites = [name for name in modules if name not in ("__main__", "harness", "data")]
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("selections", nargs="*", default=suites, help=", ".join(suites))
-    parser.add_argument("--write", action="store_true", help="update whole suites in the docs")
+    parser.add_argument("--write", action="store_true", help="put the tables in the docs")
     arguments = parser.parse_args()
     missed = False
     for selection in arguments.selections:
-        figures = _measure(selection)
-        missed |= not all(figure.met for figure in figures)
-        if arguments.write and selection in suites:
-            _write(selection, figures)
+        suite, _, only = selection.partition(".")
+        module = import_module(f"benchmarks.{suite}")
+        for case in (case for case in module.CASES if case.__name__.startswith(only)):
+            print(f"\n{(name := f'{suite}.{case.__name__}')}\n", flush=True)
+            missed |= _MISSED in (table := _measure(case))
+            if arguments.write:
+                _write(getattr(module, "PAGE", "benchmarks.md"), name, table)
     sys.exit(int(missed))
 
 

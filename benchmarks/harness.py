@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -32,10 +32,12 @@ class Figure:
     met: bool = True
 
 
-def best_seconds(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
+def best_seconds(
+    calls: dict[str, Callable[[], object]], rounds: int = _MOST_ROUNDS
+) -> dict[str, float]:
     """The best time of each call. They take turns, so that noise falls on all alike."""
     times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(rounds):
         for name, call in calls.items():
             if sum(times[name]) < _ENOUGH_SECONDS:
                 started = time.perf_counter()
@@ -51,17 +53,29 @@ def race(
     at_least: float | None = None,
 ) -> Figure:
     """How many times faster we are than the fastest peer. Warm up what compiles beforehand."""
-    seconds = best_seconds({"": ours, **peers})
+    figure, seconds, theirs = _contest(work, ours, peers, _MOST_ROUNDS)
+    if at_least is None:
+        return figure
+    return replace(figure, target=f"{at_least:g}x", met=theirs / seconds >= at_least)
+
+
+def keeps_up(
+    work: str, ours: Callable[[], object], peers: dict[str, Callable[[], object]], rounds: int = 20
+) -> Figure:
+    """Whether we are no slower than the fastest peer, but for 10% of noise and 20 ms."""
+    figure, seconds, theirs = _contest(work, ours, peers, rounds)
+    return replace(figure, target="keeps up", met=seconds <= 1.1 * theirs + 0.02)
+
+
+def _contest(
+    work: str, ours: Callable[[], object], peers: dict[str, Callable[[], object]], rounds: int
+) -> tuple[Figure, float, float]:
+    seconds = best_seconds({"": ours, **peers}, rounds)
     fastest = min(peers, key=seconds.__getitem__)
     ratio = seconds[fastest] / seconds[""]
-    return Figure(
-        work,
-        duration(seconds[""]),
-        f"{fastest}: {duration(seconds[fastest])}",
-        f"{ratio:.3g}x faster" if ratio >= 1 else f"{ratio:.2f}x as fast",
-        "" if at_least is None else f"{at_least:g}x",
-        at_least is None or ratio >= at_least,
-    )
+    words = f"{ratio:.3g}x faster" if ratio >= 1 else f"{ratio:.2f}x as fast"
+    beside = f"{fastest}: {duration(seconds[fastest])}"
+    return Figure(work, duration(seconds[""]), beside, words), seconds[""], seconds[fastest]
 
 
 def within(work: str, seconds: float, floor: str, floor_seconds: float, at_most: float) -> Figure:

@@ -145,7 +145,7 @@ def test_help_has_an_example(name):
     ("arguments", "unwanted"),
     [
         (["--help"], {"numpy", "pandas", "dask", "numba", "prefect", "pydantic"}),
-        (["diagnose", "star.tsv"], {"prefect", "distributed", "zarr", "matplotlib", "cvxpy"}),
+        (["diagnose", "star.tsv"], {"prefect", "distributed", "zarr", "matplotlib", "sklearn"}),
         (["train", "waves.csv", "--metric", "cosine", "--out", "m"], {"prefect", "distributed"}),
     ],
 )

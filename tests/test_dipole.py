@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import dask
 import numpy as np
 import pandas as pd
@@ -314,3 +317,14 @@ def test_a_growing_fit_sums_only_the_added_objects_and_equals_a_fresh_one(
     fresh = clone(model).fit(columns, y, weights)
     np.testing.assert_allclose(model.coef_, fresh.coef_, atol=1e-9)
     np.testing.assert_allclose(model.intercept_, fresh.intercept_, atol=1e-9)
+
+
+def test_a_small_fit_loads_neither_dask_nor_zarr():
+    script = (
+        "import sys, numpy, krein; X = numpy.random.default_rng(0).random((200, 16));"
+        "krein.DipoleClassifier().fit(X, numpy.arange(200) % 3).predict(X);"
+        "krein.PseudoEuclideanEmbedding().fit(X).transform(X); krein.PrototypeSelector().fit(X);"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert {"krein", "dask", "zarr"} & set(loaded.split()) == {"krein"}

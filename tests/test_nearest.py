@@ -11,6 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import krein
 from krein import InputError
+from krein.matrix.tree import nearest_by_tree
 from stores import LAYOUTS, cityblock, in_layout, points, small_tiles
 from support import real_data
 
@@ -112,3 +113,16 @@ def test_published_errors_through_a_store(tmp_path, name, measure, error):
     for tile in tmp_path.glob("panels/*/c/*/*"):
         tile.unlink()  # pytest keeps the folders of its last runs
     assert np.mean(guessed != y[~train]) == pytest.approx(error, abs=5e-5)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
+@pytest.mark.parametrize("steps", [8, 60, 2**20])
+def test_a_tree_finds_the_same_neighbours_with_the_same_ties(metric, steps):
+    points = np.random.default_rng(steps).integers(steps, size=(1300, 3))
+    matrix = krein.pairwise(points, metric=metric, dtype="float64")[::-1, 100:]
+    assert nearest_by_tree(matrix, 4, True) is not None
+    values = np.where(matrix.rows[:, None] == matrix.columns, np.inf, np.asarray(matrix))
+    expected = values.argsort(axis=1, kind="stable")[:, :4]
+    indices, found = krein.nearest(matrix, 4)
+    np.testing.assert_array_equal(indices, expected)
+    np.testing.assert_allclose(found, np.take_along_axis(values, expected, axis=1))

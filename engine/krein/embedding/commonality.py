@@ -8,7 +8,7 @@ from krein.errors import InputError
 from krein.matrix.axis import as_text, locate
 from krein.matrix.construct import pairwise, require_symmetric
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import is_count
+from krein.matrix.parameters import is_count
 
 
 def commonality(matrix: Any, center: int | str | None = None) -> np.ndarray:

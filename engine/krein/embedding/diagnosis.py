@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from krein.embedding.eigenfraction import Spectrum, estimated_spectrum, exact_spectrum
-from krein.embedding.solvers import fits_densely
-from krein.embedding.spectrum import precision_of
+from krein.embedding.spectrum import fits_densely, precision_of
 from krein.embedding.triangles import Triangle, broken_triangles
 from krein.execution.memory import fits_in_memory
-from krein.matrix.construct import hold, pairwise
+from krein.matrix.construct import against_themselves, hold, pairwise
 from krein.matrix.display import html_table, text_table
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import against_themselves
 from krein.matrix.survey import survey
 
 _EXACT_UP_TO = 2000

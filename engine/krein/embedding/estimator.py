@@ -15,7 +15,8 @@ from krein.embedding.spectrum import SPACES, Problem, Wanted, precision_of
 from krein.errors import InputError, KreinWarning
 from krein.matrix.construct import pairwise, require_symmetric
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import DissimilarityEstimator, check_choice, check_number
+from krein.matrix.estimator import DissimilarityEstimator
+from krein.matrix.parameters import check_choice, check_number
 from krein.matrix.squares import Squares, multiply
 from krein.measures.signed import signed_squares
 

@@ -8,12 +8,13 @@ import numpy as np
 from krein.embedding.krylov import MOST_PASSES, has_room, krylov_axes
 from krein.embedding.landmarks import Landmarks
 from krein.embedding.nystrom import LEAST_LANDMARKS, Nystrom
-from krein.embedding.spectrum import Axes, Problem, exact_axes
+from krein.embedding.spectrum import DENSE_BYTES_PER_VALUE, Axes, Problem, exact_axes, fits_densely
 from krein.errors import InputError, KreinWarning
 from krein.execution.memory import fits_in_memory, memory_budget
 from krein.matrix.construct import hold, require_symmetric
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import Training, resolve_count
+from krein.matrix.estimator import Training
+from krein.matrix.parameters import resolve_count
 from krein.matrix.squares import Squares, root_mean_square, typical_value
 
 SOLVERS = ("auto", "exact", "randomized", "nystrom")
@@ -22,8 +23,6 @@ DEFAULT_TOLERANCES = {"exact": 0.0, "randomized": 1e-3, "nystrom": 0.1}
 _EXACT_UP_TO = 500
 _FIRST_LANDMARKS = 500
 _MOST_LANDMARKS = 4000
-# The squares, the centred matrix, its eigenvectors and LAPACK's workspace, in float64.
-_DENSE_BYTES_PER_VALUE = 48
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,6 @@ def solve(
     return _nystrom(training, problem, n_landmarks, tol, rng)
 
 
-def fits_densely(count: int) -> bool:
-    return fits_in_memory(_DENSE_BYTES_PER_VALUE * count**2 // 2)
-
-
 def _pick(solver: str, training: Training, problem: Problem) -> str:
     matrix, n, total = training.matrix, len(training.matrix), problem.wanted.total
     few_axes = total is not None and has_room(n, total)
@@ -79,7 +74,7 @@ def _symmetric(matrix: Dissimilarity) -> Dissimilarity:
 def _exact(matrix: Dissimilarity, problem: Problem, solver: str) -> Solution:
     if not fits_densely(len(matrix)):
         raise InputError(
-            f"The exact solver needs {_DENSE_BYTES_PER_VALUE * len(matrix) ** 2:,} bytes for "
+            f"The exact solver needs {DENSE_BYTES_PER_VALUE * len(matrix) ** 2:,} bytes for "
             f"{len(matrix):,} objects, and the budget is {memory_budget():,}. Ask for a few axes "
             "with solver='randomized', use solver='nystrom', or raise krein.memory in dask.config "
             "(--memory)."

@@ -7,10 +7,13 @@ import numpy as np
 
 from krein.embedding.commonality import inner_products
 from krein.errors import InputError
+from krein.execution.memory import fits_in_memory
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import is_count
+from krein.matrix.parameters import is_count
 
 SPACES = ("pseudo", "associated", "positive", "negative", "corrected")
+# The squares, the centred matrix, its eigenvectors and LAPACK's workspace, in float64.
+DENSE_BYTES_PER_VALUE = 48
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,10 @@ def noise_floor(largest_row_norm: float, values: np.ndarray, size: int, precisio
     """What rounding in S, or in the eigensolver, can pass off as an eigenvalue."""
     solver = size * np.finfo(float).eps * np.abs(values).max(initial=0)
     return float(max(2 * precision * largest_row_norm, solver))
+
+
+def fits_densely(count: int) -> bool:
+    return fits_in_memory(DENSE_BYTES_PER_VALUE * count**2 // 2)
 
 
 def dense_floor(squared: np.ndarray, values: np.ndarray, precision: float) -> float:

@@ -10,9 +10,9 @@ from krein.evaluation.classifiers import CLASSIFIERS, predictions
 from krein.evaluation.folds import Fold, Folds, checked_groups
 from krein.evaluation.representations import REPRESENTATIONS, representations
 from krein.execution.driver import run_blocks
-from krein.matrix.construct import pairwise, require_symmetric
+from krein.matrix.construct import against_themselves, pairwise, require_symmetric
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import against_themselves, check_choice, is_count
+from krein.matrix.parameters import check_choice, is_count
 from krein.matrix.targets import class_targets
 
 if TYPE_CHECKING:

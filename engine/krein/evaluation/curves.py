@@ -9,8 +9,8 @@ from sklearn.base import clone, is_classifier
 from krein.errors import InputError
 from krein.evaluation.folds import Folds, checked_groups
 from krein.learning.classifier import DipoleClassifier
-from krein.matrix.construct import pairwise
-from krein.matrix.estimator import against_themselves, is_count
+from krein.matrix.construct import against_themselves, pairwise
+from krein.matrix.parameters import is_count
 from krein.matrix.targets import class_targets, numeric_targets
 from krein.prototypes.selector import PrototypeSelector
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from krein.errors import InputError
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import is_count
+from krein.matrix.parameters import is_count
 from krein.matrix.targets import in_order
 
 Fold = tuple[np.ndarray, np.ndarray]

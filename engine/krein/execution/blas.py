@@ -1,5 +1,6 @@
 """Keeps BLAS to one thread while Krein's own threads share the cores."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ def single_threaded_blas() -> Iterator[None]:
     The limit is process-wide, so of overlapping runs the last to end lifts it.
     """
     with _lock:
-        _limits.append(_controller().limit(limits=1, user_api="blas"))
+        _limits.append(_controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"))
     try:
         yield
     finally:
@@ -26,7 +27,8 @@ def single_threaded_blas() -> Iterator[None]:
 
 
 @cache
-def _controller() -> Any:
+def _controller(with_scipy: bool) -> Any:
+    """It knows the libraries that are loaded when it is made, and SciPy brings its own BLAS."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias, TypeVar
 from krein import version
 from krein.errors import StoreError
 from krein.execution import cluster
+from krein.execution.allocator import reuse_block_memory
 from krein.execution.blas import single_threaded_blas
 from krein.execution.memory import memory_budget
 from krein.execution.progress import report_progress
@@ -37,22 +38,19 @@ def run_blocks(
     label: str,
     inputs: Callable[[B], tuple[Any, ...]] = lambda block: (),
     block_bytes: int = 0,
-    waits: bool = False,
 ) -> None:
     """Call `function(block, *inputs(block))` for each block, then `combine(block, result)`.
 
     `function` runs on the workers. `inputs` and `combine` run here, `combine` in block order, so
     that the answer does not depend on the workers. `block_bytes` is the most memory that one call
-    needs, and limits how many are under way. If a call `waits` for a disk, spare threads fill in.
+    needs, and limits how many are under way.
     """
     calls = (partial(function, block, *inputs(block)) for block in blocks)
     nested = getattr(_state, "in_block", False)
     report = (lambda done: None) if nested else partial(report_progress, label, total=len(blocks))
     report(0)
     inline = nested or len(blocks) <= 1
-    results = (
-        (call() for call in calls) if inline else _results(calls, len(blocks), block_bytes, waits)
-    )
+    results = (call() for call in calls) if inline else _results(calls, len(blocks), block_bytes)
     with closing(results):
         for done, (block, result) in enumerate(zip(blocks, results, strict=True), start=1):
             if combine is not None:
@@ -76,11 +74,11 @@ def on_cluster() -> bool:
     return cluster.active_client() is not None
 
 
-def _results(calls: Iterator[_Call], count: int, block_bytes: int, waits: bool) -> _Results:
+def _results(calls: Iterator[_Call], count: int, block_bytes: int) -> _Results:
     affordable = max(1, memory_budget() // max(block_bytes, 1))
     client = cluster.active_client()
     if client is None:
-        return _on_threads(calls, affordable, waits)
+        return _on_threads(calls, affordable)
     return _on_workers(client, calls, count, affordable)
 
 
@@ -109,12 +107,10 @@ def _in_order(submit_next: Callable[[], Any], window: Callable[[], int]) -> _Res
             future.cancel()
 
 
-def _on_threads(calls: Iterator[_Call], affordable: int, waits: bool) -> _Results:
-    import dask
+def _on_threads(calls: Iterator[_Call], affordable: int) -> _Results:
     from dask.threaded import ContextAwareThreadPoolExecutor
 
-    spare = waits and not dask.config.get("num_workers", None)  # a number that users set is a limit
-    threads = min(thread_count() * (2 if spare else 1), affordable)
+    threads = min(thread_count(), affordable)
     window = min(threads * _QUEUED_PER_THREAD, affordable)
 
     def submit_next() -> Any:
@@ -167,6 +163,7 @@ def _run_on_worker(build: str, batch: bytes) -> tuple[list[Any], float]:
 
     who = f"The worker at {get_worker().address}"
     cluster.require_build(build, version.build(), who)
+    reuse_block_memory()
     try:
         with single_threaded_blas():
             return _run_batch(pickle.loads(batch))

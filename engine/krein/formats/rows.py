@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Generator, Iterable, Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -74,6 +75,7 @@ def find_delimiter(path: Path) -> str:
         lines = [line[:1000] for line in islice(filter(str.strip, file), SAMPLE_ROWS)]
     split = {mark: list(split_rows(lines, mark, 1)) for mark in DELIMITERS + SPACES}
 
+    @cache
     def merit(delimiter: str) -> tuple[int, int]:
         rows = [row for row in split[delimiter] if row.width > 1]
         return sum(is_number(cell) for row in rows for cell in row.cells), len(rows)

@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin
 
 from krein.learning.calibration import probabilities
 from krein.learning.dipole import Dipole
-from krein.matrix.estimator import check_number
+from krein.matrix.parameters import check_number
 from krein.matrix.targets import class_targets
 
 

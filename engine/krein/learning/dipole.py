@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from krein.embedding.landmarks import Landmarks
 from krein.embedding.spectrum import precision_of
 from krein.errors import InputError, KreinWarning
+from krein.execution.blas import single_threaded_blas
 from krein.learning.reduced import Fit, Reduced
 from krein.learning.regularizers import QUADRATIC, REGULARIZERS, nearest_quadratic, unit_power
 from krein.learning.solver import LOSSES, SOLVERS, Solver, check_prototypes, most_prototypes
@@ -19,14 +20,8 @@ from krein.learning.sums import Sums
 from krein.learning.training import Request, Trainer
 from krein.matrix.construct import require_symmetric
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import (
-    DissimilarityEstimator,
-    Training,
-    check_choice,
-    check_number,
-    is_count,
-    resolve_count,
-)
+from krein.matrix.estimator import DissimilarityEstimator, Training
+from krein.matrix.parameters import check_choice, check_number, is_count, resolve_count
 from krein.matrix.squares import Squares, multiply, root_mean_square
 from krein.matrix.targets import Targets
 from krein.prototypes.duplicates import repeats
@@ -35,6 +30,8 @@ from krein.prototypes.selector import PrototypeSelector
 AUTO_PROTOTYPES = 2000
 
 _FEWEST_USEFUL = 20
+# On so few prototypes, the thread pools of NumPy and SciPy only get in each other's way.
+_ONE_THREAD_UP_TO = 500
 
 
 def affordable_count(wanted: int, most: float) -> int:
@@ -118,7 +115,8 @@ class Dipole(DissimilarityEstimator):
         trainer = Trainer(
             columns, among, targets, unit, precision_of(matrix), request, solver, rng, self._sums
         )
-        problem, fit, calibration = trainer.train()
+        with single_threaded_blas() if len(prototypes) <= _ONE_THREAD_UP_TO else nullcontext():
+            problem, fit, calibration = trainer.train()
         used = np.ones(len(prototypes), bool)
         if problem.regularizer == "sparse":
             used = np.count_nonzero(fit.a, axis=1) > 0

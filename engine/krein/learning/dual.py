@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, SVR
 
@@ -33,7 +34,10 @@ def solve_dual(dense: Dense, signs: np.ndarray | float, steps_per_object: float)
             if dense.targets.classes is not None
             else SVR(tol=tol, epsilon=problem.epsilon, **options)
         )
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with (
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            config_context(assume_finite=True, skip_parameter_validation=True),
+        ):
             machine.fit(kernel, y, sample_weight=dense.targets.weights)
         pulls[machine.support_, at], b[at] = machine.dual_coef_[0], machine.intercept_[0]
         steps, finished = (

@@ -10,8 +10,9 @@ from sklearn.base import ClassifierMixin
 from krein.errors import InputError
 from krein.matrix.construct import between
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import DissimilarityEstimator, Training, check_number, is_count
+from krein.matrix.estimator import DissimilarityEstimator, Training
 from krein.matrix.nearest import nearest
+from krein.matrix.parameters import check_number, is_count
 from krein.matrix.targets import class_targets
 from krein.measures.signed import PseudoEuclidean, SignedRoots
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from krein.learning.dipole import Dipole
-from krein.matrix.estimator import check_number
+from krein.matrix.parameters import check_number
 from krein.matrix.targets import numeric_targets
 
 

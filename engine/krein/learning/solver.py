@@ -75,6 +75,8 @@ class Solver:
         n = int(np.count_nonzero(problem.targets.weights))
         if problem.loss == "hinge" and n <= dual.MOST_OBJECTS and fits_in_memory(16 * n * n):
             start = dual.solve_dual(problem.in_memory(), 1.0, _DUAL_STEPS_PER_OBJECT)
+            if loosely and not start.shortfall:
+                return start
             few = n * problem.columns.shape[1] <= _INTERIOR_POINT_UP_TO
             if start.shortfall and few and problem.targets.classes is None:
                 return convex.solve_convex(problem.in_memory())

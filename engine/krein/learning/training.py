@@ -78,7 +78,7 @@ class Trainer:
         fixed = {}
         if request.C is not None and request.regularizers != ("sparse",):
             fixed = {name: self._own_C(name) / _MULTIPLES[request.loss][1] for name in names}
-        sample = Sample.of(self.columns, self.targets, sample_size(len(self.among)), self.rng)
+        sample = Sample.of(self.columns, self.targets, sample_size(*self.columns.shape), self.rng)
         choices = Choices(names, betas, fixed)
         return tune(sample, self.among, self.unit, self.precision, choices, self.rng)
 

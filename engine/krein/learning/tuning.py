@@ -26,7 +26,7 @@ _BYTES_PER_VALUE = 28
 _FULL_GRID_UP_TO = 800
 _SKETCH_PROTOTYPES = 400
 # Below this many values, the settings are tried without the driver.
-_INLINE_UP_TO = 10_000
+_INLINE_UP_TO = 50_000
 # With fewer objects, judging the decisions costs more than judging residuals, and gains nothing.
 _JUDGE_DECISIONS_FROM = 1000
 
@@ -118,8 +118,8 @@ def _best_of_each(trials: list[_Trial], search: _Search) -> list[Setting]:
     return [search.best_at(*trial) for trial in trials]
 
 
-def sample_size(n_prototypes: int) -> int:
-    size = max(_LEAST_SAMPLE, _SAMPLE_PER_PROTOTYPE * n_prototypes)
+def sample_size(n_objects: int, n_prototypes: int) -> int:
+    size = min(n_objects, max(_LEAST_SAMPLE, _SAMPLE_PER_PROTOTYPE * n_prototypes))
     while size > n_prototypes and not fits_in_memory(size * n_prototypes * _BYTES_PER_VALUE):
         size = max(n_prototypes, size * 9 // 10)
     return size

@@ -6,7 +6,7 @@ import numpy as np
 
 from krein.errors import InputError
 from krein.execution.memory import fits_in_memory
-from krein.matrix.axis import Axis, as_ids, compact, index_ids, is_pandas
+from krein.matrix.axis import Axis, as_ids, compact, index_ids, is_pandas, locate
 from krein.matrix.checks import Asymmetry, check_values
 from krein.matrix.conversions import as_dissimilarities
 from krein.matrix.dissimilarity import Dissimilarity
@@ -115,6 +115,26 @@ def held_array(values: np.ndarray, symmetric: bool = False) -> Dissimilarity:
     if symmetric:
         source.asymmetry = Asymmetry(0.0, 0, 0, is_rounding=True)
     return Dissimilarity(source)
+
+
+def against_themselves(matrix: Dissimilarity) -> tuple[Dissimilarity, np.ndarray]:
+    """The rows are the training objects; those that are also columns are the candidates."""
+    source, everyone = matrix.source, np.arange(len(matrix))
+    if not len(matrix):
+        raise InputError("There are no training objects.")
+    if source.square:
+        places = locate(matrix.rows, matrix.columns)
+        shared = np.flatnonzero(places >= 0)
+        # A store reads its landmarks fastest in their own order.
+        shared = shared[np.argsort(places[shared], kind="stable")]
+        some = 0 < len(shared) < len(matrix)
+        return Dissimilarity(source, matrix.rows, matrix.rows), shared if some else everyone
+    if source.measure is None or not source.rows.has_objects:
+        raise InputError(
+            f"Fitting needs a square matrix of the training objects against themselves, but this "
+            f"one has {matrix.shape[0]} rows against {matrix.shape[1]} other objects."
+        )
+    return between(source.measure, source.rows, source.rows)[matrix.rows, matrix.rows], everyone
 
 
 def require_symmetric(matrix: Dissimilarity, user: str, otherwise: str = "") -> None:

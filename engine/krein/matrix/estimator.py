@@ -1,8 +1,6 @@
 """What all estimators accept: objects, a precomputed array or a `Dissimilarity`."""
 
-import warnings
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,10 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from krein.errors import InputError, KreinWarning
 from krein.matrix.anchors import Anchors
-from krein.matrix.axis import index_ids, is_pandas, locate
-from krein.matrix.construct import between, from_array, pairwise
+from krein.matrix.axis import index_ids, is_pandas
+from krein.matrix.construct import against_themselves, from_array, pairwise
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.lazy import is_lazy, is_skbio
 from krein.measures.base import Measure
@@ -116,53 +113,3 @@ def _checked_table(X: Any) -> Any:
         return X
     checked = check_array(X, accept_sparse=True, ensure_all_finite=False)
     return X if is_pandas(X, "DataFrame") else checked
-
-
-def against_themselves(matrix: Dissimilarity) -> tuple[Dissimilarity, np.ndarray]:
-    """The rows are the training objects; those that are also columns are the candidates."""
-    source, everyone = matrix.source, np.arange(len(matrix))
-    if not len(matrix):
-        raise InputError("There are no training objects.")
-    if source.square:
-        places = locate(matrix.rows, matrix.columns)
-        shared = np.flatnonzero(places >= 0)
-        # A store reads its landmarks fastest in their own order.
-        shared = shared[np.argsort(places[shared], kind="stable")]
-        some = 0 < len(shared) < len(matrix)
-        return Dissimilarity(source, matrix.rows, matrix.rows), shared if some else everyone
-    if source.measure is None or not source.rows.has_objects:
-        raise InputError(
-            f"Fitting needs a square matrix of the training objects against themselves, but this "
-            f"one has {matrix.shape[0]} rows against {matrix.shape[1]} other objects."
-        )
-    return between(source.measure, source.rows, source.rows)[matrix.rows, matrix.rows], everyone
-
-
-def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
-    if not (isinstance(value, str) and value in choices):
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def check_number(name: str, value: Any, *, zero: bool = False, auto: bool = False) -> None:
-    """Demand a finite number above 0; or 0 itself, or "auto", where those are allowed."""
-    if auto and isinstance(value, str) and value == "auto":
-        return
-    if not (isinstance(value, Real) and (0 < float(value) < np.inf or (zero and value == 0))):
-        allowed = ("'auto' or " if auto else "") + ("0 or " if zero else "")
-        raise InputError(f"{name} must be {allowed}a positive number, not {value!r}.")
-
-
-def is_count(value: Any, least: int = 1) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
-
-
-def resolve_count(name: str, value: Any, automatic: int, available: int) -> int:
-    """A parameter that is "auto" or a count, as a count of at most what is available."""
-    if isinstance(value, str) and value == "auto":
-        return min(automatic, available)
-    if not is_count(value):
-        raise InputError(f"{name} must be 'auto' or a whole number of 1 or more, not {value!r}.")
-    if value > available:
-        message = f"{name}={value}, but there are only {available} objects to choose from."
-        warnings.warn(message, KreinWarning, stacklevel=3)
-    return min(int(value), available)

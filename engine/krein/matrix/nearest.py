@@ -1,4 +1,4 @@
-"""Exact nearest neighbours, tile by tile."""
+"""Exact nearest neighbours, in bounded memory."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from krein.execution.driver import run_blocks
 from krein.matrix.construct import between, object_axis, pairwise
 from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
 from krein.matrix.tiling import portable
+from krein.matrix.tree import nearest_by_tree
 from krein.measures.jit import kernel
 
 _Best = tuple[np.ndarray, np.ndarray]
@@ -26,9 +27,8 @@ def nearest(
     """For each row, the indices of its `k` nearest columns and their values, nearest first.
 
     An object is not its own neighbour unless `include_self`, and ties go to the lower index.
-    With `queries`, the rows are
-    these new objects, under the matrix's measure. `matrix` may also be objects, with a `metric`
-    (Euclidean by default) and its parameters.
+    With `queries`, the rows are these new objects, under the matrix's measure. `matrix` may also
+    be objects, with a `metric` (Euclidean by default) and its parameters.
 
     >>> indices, values = nearest([[0.0], [1.0], [5.0]])
     >>> indices.ravel().tolist(), values.ravel().tolist()
@@ -49,6 +49,16 @@ def nearest(
         raise InputError(
             f"k must be from 1 to {available}, the number of other objects, not {k!r}."
         )
+    found = nearest_by_tree(matrix, k, same_objects)
+    if found is None:
+        return _by_tiles(matrix, k, same_objects)
+    indices, values, tied = found
+    if tied.size:
+        indices[tied], values[tied] = _by_tiles(matrix[tied], k, same_objects)
+    return indices, values
+
+
+def _by_tiles(matrix: Dissimilarity, k: int, same_objects: bool) -> _Best:
     best, numbers = _blank(len(matrix), k, matrix.dtype), np.arange(max(matrix.shape))
 
     def merge(block: Block, found: list[_Best]) -> None:

@@ -34,6 +34,8 @@ class Measure(ABC):
     name: ClassVar[str]
     # Whether objects are vectors of one length, whose columns can have names.
     takes_vectors: ClassVar[bool] = False
+    # The p of the Minkowski distance that this measure is, if a search tree can use that.
+    norm_order: ClassVar[float | None] = None
     # Blocks with a shorter edge than this leave lanes idle, or spend their time on preparation.
     efficient_edge: ClassVar[int] = 256
     # The memory that `block` takes for each number or letter of its objects, with their own.

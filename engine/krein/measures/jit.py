@@ -8,11 +8,13 @@ from typing import Any
 
 import numba
 
+from krein.measures.lanes import LANE_BYTES
+
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial kernel that releases the GIL, cached on disk where that is possible."""
     # Numba files its cache under this name, and misses changes to what a kernel calls elsewhere.
-    function.__qualname__ += f"_{_shared_source_digest()}"
+    function.__qualname__ += f"_{_shared_source_digest()}_{LANE_BYTES}"
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(function, cache=True, **options)

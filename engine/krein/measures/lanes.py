@@ -7,6 +7,7 @@ Lanes hold floats or signed integers; `/` is for floats only.
 """
 
 import operator
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -14,10 +15,13 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import models, overload, register_model
 
-# Four AVX-512 registers: enough independent chains to hide the latency of a recurrence.
-LANE_BYTES = 256
+# Four AVX-512 registers are enough independent chains to hide the latency of a recurrence. Other
+# processors have a quarter of the room in registers, and would spill so wide a value to memory.
+_HAS_AVX512 = "+avx512f" in get_host_cpu_features()
+LANE_BYTES = int(os.environ.get("KREIN_LANE_BYTES", 256 if _HAS_AVX512 else 64))
 # One register: less padding beside objects of unequal length, where the chain is short.
 NARROW_BYTES = 64
 _CACHE_LINE = 64

@@ -48,12 +48,14 @@ class _Norm(VectorMeasure):
 @dataclass(frozen=True, kw_only=True)
 class Cityblock(_Norm):
     name = "cityblock"
+    norm_order = 1.0
     cell = cells.Gap()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Chebyshev(_Norm):
     name = "chebyshev"
+    norm_order = math.inf
     cell = cells.LargestGap()
 
 
@@ -67,6 +69,7 @@ class SquaredEuclidean(_Norm):
 @dataclass(frozen=True, kw_only=True)
 class Euclidean(_Norm):
     name = "euclidean"
+    norm_order = 2.0
     cell = cells.SquaredGap()
 
     def _norms(self, rows: Batch, columns: Batch) -> np.ndarray:

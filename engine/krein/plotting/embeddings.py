@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from krein.embedding.diagnosis import Diagnosis
 from krein.embedding.estimator import PseudoEuclideanEmbedding, axis_names
 from krein.errors import InputError
-from krein.matrix.construct import pairwise
-from krein.matrix.estimator import against_themselves
+from krein.matrix.construct import against_themselves, pairwise
 from krein.plotting.style import NEGATIVE, POSITIVE, Colouring, as_plain_text, axes_or_new
 
 # Beyond this many, points are counted into pixels.

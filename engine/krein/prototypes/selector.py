@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from krein.errors import InputError, KreinWarning
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import DissimilarityEstimator, check_choice, resolve_count
+from krein.matrix.estimator import DissimilarityEstimator
+from krein.matrix.parameters import check_choice, resolve_count
 from krein.matrix.targets import Targets, class_targets, numeric_targets
 from krein.matrix.tiling import group_by
 from krein.prototypes.duplicates import first_distinct

@@ -75,13 +75,15 @@ class StoredArray:
         for index in self.indices():
             self.write_chunk(location, index, values[self.region(index)])
 
-    def write_chunk(self, location: Location, index: tuple[int, ...], values: np.ndarray) -> None:
+    def write_chunk(
+        self, location: Location, index: tuple[int, ...], values: np.ndarray, hurry: bool = False
+    ) -> None:
         if values.shape != self.chunks:
             padded = np.full(self.chunks, self._fill, self._numpy_dtype)
             padded[tuple(map(slice, values.shape))] = values
             values = padded
         content = to_bytes(values.astype(self._numpy_dtype, copy=False))
-        location.write(self.key(index), content.data, _checksum(content))
+        location.write(self.key(index), content.data, _checksum(content), hurry=hurry)
 
     def read_chunk(self, location: Location, index: tuple[int, ...]) -> np.ndarray:
         """The chunk with its padding."""

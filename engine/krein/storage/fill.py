@@ -106,17 +106,10 @@ def fill_tiles(
 
     # The values, a padded copy and one for sending.
     needs = (3 * p.tile_bytes + values.source.scratch_bytes(*p.array.chunks) for p in panels)
-    run_blocks(
-        _ensure_tile,
-        range(len(tiles)),
-        label=label,
-        inputs=inputs,
-        block_bytes=max(needs),
-        waits=True,
-    )
+    run_blocks(_ensure_tile, range(len(tiles)), label=label, inputs=inputs, block_bytes=max(needs))
     for panel in panels:
         _require_listed(location, panel.array, wanted[panel])
-        location.sync(panel.array.path)
+        location.sync(panel.array.path, hurried=True)
 
 
 def _ensure_tile(
@@ -129,7 +122,7 @@ def _ensure_tile(
 ) -> None:
     if not (listed and array.has_chunk(location, index)):
         require_visible(location)
-        array.write_chunk(location, index, values.read())
+        array.write_chunk(location, index, values.read(), hurry=True)
 
 
 def _require_listed(location: Location, array: StoredArray, wanted: np.ndarray) -> None:

@@ -22,6 +22,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
 _TRIAL_BYTES = 2**22
+_SYNC_MODE = "rb+" if os.name == "nt" else "rb"
 
 
 class Location(ABC):
@@ -32,8 +33,8 @@ class Location(ABC):
         """The bytes, or None if there is no such key."""
 
     @abstractmethod
-    def write(self, key: str, *parts: Any) -> None:
-        """Set the key to these buffers, one after another."""
+    def write(self, key: str, *parts: Any, hurry: bool = False) -> None:
+        """Set the key to these buffers, joined. In a `hurry`, do not wait for the disk."""
 
     @abstractmethod
     def create(self, key: str, content: bytes) -> bool:
@@ -51,8 +52,8 @@ class Location(ABC):
     def delete(self, prefix: str) -> None:
         """Remove a folder."""
 
-    def sync(self, prefix: str) -> None:  # noqa: B027
-        """Make all writes under a folder survive a loss of power."""
+    def sync(self, prefix: str, hurried: bool = False) -> None:  # noqa: B027
+        """Make all writes under a folder survive a loss of power, also if some were `hurried`."""
 
     def delete_partial_files(self) -> None:  # noqa: B027
         """Remove what killed writers left of the files that they were writing."""
@@ -109,8 +110,8 @@ class Folder(Location):
             except (FileNotFoundError, NotADirectoryError):
                 return None
 
-    def write(self, key: str, *parts: Any) -> None:
-        with self._staged(key, parts) as staged:
+    def write(self, key: str, *parts: Any, hurry: bool = False) -> None:
+        with self._staged(key, parts, hurry) as staged:
             staged.replace(self.root / key)
 
     def create(self, key: str, content: bytes) -> bool:
@@ -122,13 +123,13 @@ class Folder(Location):
         return True
 
     @contextmanager
-    def _staged(self, key: str, parts: tuple[Any, ...]) -> Iterator[Path]:
+    def _staged(self, key: str, parts: tuple[Any, ...], hurry: bool = False) -> Iterator[Path]:
         staged = self.root / f"{key}.{uuid4().hex}.partial"
         with self._explaining(f"write {key} in"):
             staged.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with staged.open("wb") as file:
-                    _write_durably(file, parts)
+                    _write(file, parts, hurry)
                 yield staged
             finally:
                 staged.unlink(missing_ok=True)
@@ -150,7 +151,10 @@ class Folder(Location):
         with self._explaining(f"delete {prefix} in"), suppress(FileNotFoundError):
             shutil.rmtree(self.root / prefix)
 
-    def sync(self, prefix: str) -> None:
+    def sync(self, prefix: str, hurried: bool = False) -> None:
+        for key in self.keys(prefix) if hurried else ():
+            with self._explaining(f"write {key} in"), (self.root / key).open(_SYNC_MODE) as file:
+                os.fsync(file.fileno())
         if os.name == "nt":
             return  # folders cannot be opened there
         top = self.root / prefix
@@ -177,7 +181,7 @@ class Folder(Location):
         with suppress(OSError), tempfile.TemporaryFile(dir=self._nearest_folder()) as file:
             for _ in range(5):
                 started = time.perf_counter()
-                _write_durably(file, (content,))
+                _write(file, (content,), hurry=False)
                 times.append(time.perf_counter() - started)
         return float(np.median(times or [0])) / _TRIAL_BYTES
 
@@ -185,10 +189,14 @@ class Folder(Location):
         return next(path for path in (self.root, *self.root.parents) if path.is_dir())
 
 
-def _write_durably(file: IO[bytes], parts: tuple[Any, ...]) -> None:
+def _write(file: IO[bytes], parts: tuple[Any, ...], hurry: bool) -> None:
     file.writelines(parts)
     file.flush()
-    os.fsync(file.fileno())
+    if not hurry:
+        os.fsync(file.fileno())
+    elif hasattr(os, "posix_fadvise"):
+        # On Linux this starts the writing, and leaves pages that are not yet written in the cache.
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _move_if_absent(staged: Path, target: Path) -> None:
@@ -232,7 +240,7 @@ class Bucket(Location):
             except FileNotFoundError:
                 return None
 
-    def write(self, key: str, *parts: Any) -> None:
+    def write(self, key: str, *parts: Any, hurry: bool = False) -> None:
         with self.connected(f"write {key} in") as client:
             client.put(key, b"".join(parts), use_multipart=False)
 

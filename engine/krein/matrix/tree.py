@@ -1,0 +1,43 @@
+"""Nearest neighbours among points in a few dimensions, where a k-d tree spares nearly all pairs."""
+
+import numpy as np
+
+from krein.execution.driver import on_cluster, thread_count
+from krein.matrix.dissimilarity import Dissimilarity
+from krein.measures.objects import is_numeric
+
+_MOST_DIMENSIONS = 8
+_LEAST_ROWS = 100
+_LEAST_PAIRS = 10**6
+# Beyond these the tree's own sums of squares could leave float64.
+_SAFE_MAGNITUDES = 1e-100, 1e100
+
+
+def nearest_by_tree(
+    matrix: Dissimilarity, k: int, same_objects: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Indices, values, and the rows where a tie leaves the last place open. None if unsuited."""
+    source, measure = matrix.source, matrix.source.measure
+    many = len(matrix) >= _LEAST_ROWS and np.prod(matrix.shape) >= _LEAST_PAIRS
+    if not (many and matrix.computed and measure and measure.norm_order) or on_cluster():
+        return None
+    example = source.rows.objects_at(matrix.rows[:1])
+    if not is_numeric(example) or example.shape[1] > _MOST_DIMENSIONS or 100 * k > matrix.shape[1]:
+        return None
+    queries = source.rows.objects_at(matrix.rows)
+    points = source.columns.objects_at(matrix.columns)
+    if not (
+        is_numeric(points) and _SAFE_MAGNITUDES[0] < np.abs(points).max() < _SAFE_MAGNITUDES[1]
+    ):
+        return None
+    from scipy.spatial import KDTree
+
+    tree = KDTree(points, balanced_tree=False)
+    values, indices = tree.query(queries, k + 2, p=measure.norm_order, workers=thread_count())
+    values = values.astype(matrix.dtype)
+    farthest = values[:, -1].copy()
+    if same_objects:
+        values[matrix.columns[indices] == matrix.rows[:, None]] = np.inf
+    order = np.lexsort((indices, values))[:, :k]
+    indices, values = (np.take_along_axis(part, order, axis=1) for part in (indices, values))
+    return indices, values, np.flatnonzero(values[:, -1] >= farthest)
