@@ -12,6 +12,7 @@ from sklearn.svm import SVC, SVR
 
 import krein
 from krein import DipoleClassifier, DipoleRegressor
+from krein.learning import thin_products
 from support import along_the_negative_axis, centred_gram, dtw_problem, waves
 
 RNG = np.random.default_rng(0)
@@ -227,3 +228,16 @@ def test_small_axes_survive_the_path_for_many_objects(monkeypatch):
     monkeypatch.setattr("krein.learning.reduced._ALWAYS_WIDE", 0)
     model = DipoleClassifier(n_prototypes=200).fit(narrow[:500, :500], labels[:500])
     assert model.score(narrow[500:], labels[500:]) >= 0.98
+
+
+@pytest.mark.parametrize("shape", [(8, 33, 2), (64, 5, 16), (7, 9, 3), (8, 9, 17)])
+def test_thin_products_are_plain_products(shape):
+    rng, (rows, columns, scores) = np.random.default_rng(0), shape
+    strip, across, down = (
+        rng.random(size, np.float32)
+        for size in ((rows, columns), (columns, scores), (rows, scores))
+    )
+    np.testing.assert_allclose(thin_products.times(strip, across), strip @ across, rtol=1e-5)
+    np.testing.assert_allclose(
+        thin_products.transposed_times(strip, down), strip.T @ down, rtol=1e-5
+    )

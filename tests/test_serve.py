@@ -231,6 +231,7 @@ def test_a_prefix_on_s3_is_served(s3, tmp_path):
 def test_a_real_schedule_publishes_and_fails_by_name(site, server, tmp_path):
     old = files_in(site.out / "matrix.zarr")
     environment = {"PREFECT_API_URL": None} if server == "its own" else {}
+    environment["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = None  # which --once has set here
     command = krein_command("serve", site.job, "--interval", 10)
     with running(command, tmp_path / "log", **environment) as process:
         site.add("b", 120)

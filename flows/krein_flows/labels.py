@@ -69,6 +69,8 @@ class Labels:
 
     def of_all(self, count: int) -> np.ndarray:
         """One for each object, None where it has none."""
+        if len(self.values) == count:
+            return self.values
         spread = np.full(count, None)
         spread[self.positions] = self.values
         return spread

@@ -10,6 +10,7 @@ from krein.execution.driver import on_cluster, run_blocks
 from krein.execution.memory import fits_in_memory
 from krein.learning.losses import Hinge, logistic_terms
 from krein.learning.reduced import Fit, Reduced
+from krein.learning.thin_products import times, transposed_times
 from krein.matrix.construct import held_array
 from krein.matrix.dissimilarity import Block, working_bytes
 from krein.matrix.squares import Squares
@@ -104,12 +105,15 @@ def _sum_strip(
     in_detail: bool,
 ) -> tuple[Any, ...]:
     centred, weights = centring(block.read()), targets.weights
-    scores = intercept - centred @ a
+    scores = intercept - times(centred, a)
     terms = (
         logistic_terms(scores, targets) if hinge is None else hinge.terms(scores, targets, known)
     )
     pulls = terms.slopes * weights[:, None]
-    gradients = -(pulls.T.astype(centred.dtype) @ centred).T.astype(float), pulls.sum(axis=0)
+    gradients = (
+        -transposed_times(centred, pulls.astype(centred.dtype)).astype(float),
+        pulls.sum(axis=0),
+    )
     if not in_detail:
         return weights @ terms.values, 0.0, *gradients
     curvatures = terms.curvatures.mean(axis=1)

@@ -13,6 +13,8 @@ from krein.matrix.saturation import saturate_squares
 # A Gram matrix squares the condition number, so axes finer than this are lost in it.
 GRAM_PRECISION = 1e-9
 _SAMPLE_EDGE = 64
+_TALL = 16
+_CACHED_VALUES = 2**18
 # Of the lift: a square that is zero but for rounding.
 _ZERO_BELOW = 1e-14
 
@@ -62,10 +64,11 @@ def multiply(matrix: Dissimilarity, squares: Squares, thin: np.ndarray, label: s
         if parts[1] is not None:
             product[block.columns] += parts[1]
 
-    tiles = matrix.tiles()
-    run_blocks(
-        _multiply_block, tiles, add, label=label, inputs=inputs, block_bytes=working_bytes(tiles)
-    )
+    # Each tile of a row would send back a product of its own, where a strip sends their sum.
+    tall = len(matrix) > _TALL * matrix.shape[1] and not matrix.computed
+    blocks = matrix.strips() if tall else matrix.tiles()
+    size = working_bytes(blocks)
+    run_blocks(_multiply_block, blocks, add, label=label, inputs=inputs, block_bytes=size)
     return product
 
 
@@ -76,8 +79,12 @@ def _multiply_block(
     fits = across.dtype == np.float32 and not (across.shape[1] % WIDTH or len(values) % ROWS)
     if down is not None and fits and not (squares.beta or squares.lift):
         return mirrored_product(values, 1 / squares.unit, across, down)
+    if down is None:
+        # In parts, whose squares stay in the cache.
+        parts = np.array_split(values, max(1, min(len(values), values.size // _CACHED_VALUES)))
+        return np.concatenate([squares(part, across.dtype) @ across for part in parts]), None
     squared = squares(values, across.dtype)
-    return squared @ across, None if down is None else squared.T @ down
+    return squared @ across, squared.T @ down
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def class_targets(
     absent = _absent(labels, matrix, semi_supervised)
     present = labels[~absent]
     if present.dtype == object and not all(isinstance(label, str) for label in present):
-        present = np.array(present.tolist()) if absent.any() else present
+        present = np.array(present.tolist())
     check_classification_targets(present)
     weights = _weights(sample_weight, matrix, absent)
     classes, numbers = np.unique(present, return_inverse=True)

@@ -10,8 +10,9 @@ from krein.matrix.targets import Targets
 _LEAST_POOL = 2000
 _POOL_PER_PROTOTYPE = 4
 _ROWS_PER_CANDIDATE = 10
-# Saturations to try, over the mean square. The columns that serve best depend on it.
-_BETAS = (0.0, 1.0, 4.0, 16.0)
+# Saturations to try, over the mean square. Under stronger ones a column fits little but its own
+# neighbours, which looks good on the training objects and serves new ones badly.
+_BETAS = (0.0, 1.0)
 # A column of which less than this share is new repeats the earlier ones.
 _LEAST_NOVELTY = 1e-9
 
