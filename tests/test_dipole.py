@@ -328,3 +328,18 @@ def test_a_small_fit_loads_neither_dask_nor_zarr():
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert {"krein", "dask", "zarr"} & set(loaded.split()) == {"krein"}
+
+
+def test_tuning_on_some_of_many_classes_does_as_well_as_on_all(monkeypatch):
+    rng, y = np.random.default_rng(0), np.arange(2400) % 200
+    points = rng.normal(size=(200, 6))[y] + rng.normal(0, 0.35, (2400, 6))
+
+    def error():
+        model = DipoleClassifier(n_prototypes=100).fit(points[:1200], y[:1200])
+        return 1 - model.score(points[1200:], y[1200:])
+
+    monkeypatch.setattr("krein.learning.classifier._MOST_SCORES_AT_ONCE", 100_000)
+    on_some = error()
+    monkeypatch.undo()
+    monkeypatch.setattr("krein.learning.tuning._MOST_CLASSES", 200)
+    assert on_some == pytest.approx(error(), abs=0.02)

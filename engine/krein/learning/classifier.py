@@ -10,6 +10,8 @@ from krein.learning.dipole import Dipole
 from krein.matrix.parameters import check_number
 from krein.matrix.targets import class_targets
 
+_MOST_SCORES_AT_ONCE = 2**23
+
 
 class DipoleClassifier(ClassifierMixin, Dipole):
     """Scores an object w by `sum_j a_j (-rho^2(p_j, w)) + b`, with `sum_j a_j = 0`.
@@ -104,7 +106,10 @@ class DipoleClassifier(ClassifierMixin, Dipole):
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.classes_by(self.decision_function(X))
+        columns = self._to_anchors(X)
+        step = max(1, _MOST_SCORES_AT_ONCE // len(self.coef_))
+        parts = (columns[start : start + step] for start in range(0, max(len(columns), 1), step))
+        return np.concatenate([self.classes_by(self._scores_from(part)) for part in parts])
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated on objects left out; under logistic loss with a given C, the model's own."""
@@ -116,6 +121,5 @@ class DipoleClassifier(ClassifierMixin, Dipole):
 
     def classes_by(self, scores: np.ndarray) -> np.ndarray:
         """The predictions that go with the result of `decision_function`."""
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+        one = scores.ndim == 1 or scores.shape[1] == 1
+        return self.classes_[(scores.ravel() > 0).astype(int) if one else scores.argmax(axis=1)]

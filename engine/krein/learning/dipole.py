@@ -82,8 +82,11 @@ class Dipole(DissimilarityEstimator):
         return (scores / (2 * self.length_))[:, 0 if scores.shape[1] == 1 else slice(None)]
 
     def _scores(self, X: Any) -> np.ndarray:
-        columns, squares = self._to_anchors(X), Squares(1.0, self.beta_)
-        return self.intercept_ - multiply(columns, squares, self.coef_.T, "Predicting")
+        return self._scores_from(self._to_anchors(X))
+
+    def _scores_from(self, columns: Dissimilarity) -> np.ndarray:
+        sums = multiply(columns, Squares(1.0, self.beta_), self.coef_.T, "Predicting")
+        return np.subtract(self.intercept_, sums, out=sums)
 
     def _check_parameters(self) -> None:
         check_choice("loss", self.loss, LOSSES)

@@ -15,6 +15,7 @@ from krein.learning.ridge import RidgePath
 from krein.learning.risk import decision_risk, squared_risk
 from krein.learning.sample import Sample
 from krein.matrix.squares import Squares
+from krein.matrix.targets import Targets
 
 BETAS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
 
@@ -29,6 +30,8 @@ _SKETCH_PROTOTYPES = 400
 _INLINE_UP_TO = 50_000
 # With fewer objects, judging the decisions costs more than judging residuals, and gains nothing.
 _JUDGE_DECISIONS_FROM = 1000
+# Each class costs a score for every setting, so of more than these only some are judged.
+_MOST_CLASSES = 64
 
 # A beta with the regularizers to try at it.
 _Trial = tuple[float, tuple[str, ...]]
@@ -72,8 +75,6 @@ class _Search:
             centred if (targets.weights == 1).all() else centred * targets.weights[:, None] ** 0.5
         )
         gram = rooted.T @ rooted
-        by_decisions = targets.classes is not None and len(targets) >= _JUDGE_DECISIONS_FROM
-        risk = decision_risk if by_decisions else squared_risk
         settings = []
         for name in regularizers:
             if name == "clip" and "flip" in regularizers and (space.signs > 0).all():
@@ -81,8 +82,17 @@ class _Search:
             path = RidgePath(centred, gram, space.basis(name))
             grid = np.array([fixed[name]]) if fixed else path.values_of_C()
             for C, scores in zip(grid, path.left_out_scores(targets, grid), strict=True):
-                settings.append(Setting(risk(scores, targets), name, beta, C))
+                settings.append(Setting(self._risk(scores), name, beta, C))
         return min(settings)
+
+    def _risk(self, scores: np.ndarray) -> float:
+        targets = self.sample.targets
+        if targets.classes is None or len(targets) < _JUDGE_DECISIONS_FROM:
+            return squared_risk(scores, targets)
+        judged = targets.values < _MOST_CLASSES
+        if judged.all():
+            return decision_risk(scores, targets)
+        return decision_risk(scores[judged, :_MOST_CLASSES], targets[judged])
 
     def best_of_each(self, trials: list[_Trial], label: str) -> list[Setting]:
         size, found = self.sample.values.size, list[Setting]()
@@ -118,6 +128,17 @@ def _best_of_each(trials: list[_Trial], search: _Search) -> list[Setting]:
     return [search.best_at(*trial) for trial in trials]
 
 
+def _with_few_classes(targets: Targets, rng: np.random.Generator) -> Targets:
+    """Those of some random objects, and then one for the rest. Each score is fitted by itself."""
+    if targets.classes is None or len(targets.classes) <= _MOST_CLASSES:
+        return targets
+    sizes = np.bincount(targets.values, minlength=len(targets.classes))
+    # The only member of a class is never recognised when it is left out.
+    clocks = rng.exponential(size=len(sizes)) / np.where(sizes > 1, sizes, 1e-9)
+    numbers = np.argsort(np.argsort(clocks)).clip(max=_MOST_CLASSES)
+    return Targets(numbers[targets.values], targets.weights, np.arange(_MOST_CLASSES + 1))
+
+
 def sample_size(n_objects: int, n_prototypes: int) -> int:
     size = min(n_objects, max(_LEAST_SAMPLE, _SAMPLE_PER_PROTOTYPE * n_prototypes))
     while size > n_prototypes and not fits_in_memory(size * n_prototypes * _BYTES_PER_VALUE):
@@ -133,6 +154,7 @@ def tune(
     choices: Choices,
     rng: np.random.Generator,
 ) -> Setting:
+    sample = Sample(sample.values, _with_few_classes(sample.targets, rng))
     search = _Search(sample, among, unit, precision, choices)
     if len(among) <= _FULL_GRID_UP_TO or len(choices.betas) == 1:
         return search.best_of_all()

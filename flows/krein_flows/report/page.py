@@ -18,8 +18,8 @@ _MOST_POINTS = 20_000
 _MOST_AXES = 8
 _MOST_PROTOTYPES_LISTED = 200
 _LONGEST_TEXT = 60
-# What the ids may take in the page, where one character can take twelve bytes.
-_MOST_ID_BYTES = 2_500_000
+# What ids and labels may take in the page, where one character can take twelve bytes.
+_MOST_TIP_BYTES = 2_500_000
 # Coordinates are whole numbers of such steps, which is finer than any zoom shows.
 _STEPS = 30_000
 
@@ -65,9 +65,12 @@ def _scatter(
 ) -> dict[str, Any]:
     """The largest axes, and the largest negative one, for a random sample of the objects."""
     shown = np.random.default_rng(0).permutation(len(coordinates))[:_MOST_POINTS]
-    ids = [_short(name) for name in study.matrix.ids[shown]]
-    costs = np.cumsum([len(htmlsafe_json_dumps(name)) for name in ids])
-    shown = shown[: max(1, np.searchsorted(costs, _MOST_ID_BYTES))]
+    tips = [
+        "\n".join(_short(text) for text in texts if text is not None)
+        for texts in zip(study.matrix.ids[shown], labels[shown], strict=True)
+    ]
+    costs = np.cumsum([len(htmlsafe_json_dumps(tip)) for tip in tips])
+    shown = shown[: max(1, np.searchsorted(costs, _MOST_TIP_BYTES))]
     values = np.array(embedding["eigenvalues"])
     axes = np.argsort(-np.abs(values), kind="stable")[:_MOST_AXES].tolist()
     if values.min() < 0 and values.argmin() not in axes:
@@ -77,7 +80,7 @@ def _scatter(
     colouring = Colouring.of(labels[shown] if study.labels.task else None, len(shown))
     titles = axis_titles(embedding["signature"], embedding["explained_ratio"])
     return {
-        "ids": ids[: len(shown)],
+        "tips": tips[: len(shown)],
         "axes": [
             {"title": titles[axis], "negative": bool(values[axis] < 0), "values": column.tolist()}
             for axis, column in zip(axes, (points / steps).round().astype(int).T, strict=True)

@@ -30,7 +30,7 @@ function circle(at, radius) {
 function draw() {
   [canvas.width, canvas.height] = [0, 1].map((side) => edge(side) * devicePixelRatio);
   pen.scale(devicePixelRatio, devicePixelRatio);
-  const radius = Math.min(5, Math.max(1.3, 90 / Math.sqrt(data.ids.length)) / Math.sqrt(view.size));
+  const radius = Math.min(5, Math.max(1.3, 90 / Math.sqrt(data.tips.length)) / Math.sqrt(view.size));
   data.entries.forEach((entry, at) => {
     pen.fillStyle = data.colours[entry];
     circle(at, radius);
@@ -44,14 +44,13 @@ function draw() {
 
 function point(event) {
   let nearest = -1, least = REACH;
-  data.ids.forEach((_, at) => {
+  data.tips.forEach((_, at) => {
     const gap = Math.hypot(pixel(0, at) - event.offsetX, pixel(1, at) - event.offsetY);
     if (gap <= least) [nearest, least] = [at, gap];
   });
   tip.hidden = nearest < 0;
   if (tip.hidden) return;
-  const label = data.names.length > 1 ? `\n${data.names[data.entries[nearest]]}` : "";
-  tip.textContent = data.ids[nearest] + label;
+  tip.textContent = data.tips[nearest];
   tip.style.left = `${Math.min(event.offsetX + 12, edge(0) - tip.offsetWidth)}px`;
   tip.style.top = `${event.offsetY + 12}px`;
 }
