@@ -65,3 +65,9 @@ def test_a_job_file_and_options_make_the_same_run(tmp_path):
     succeed("run", tmp_path / "job.toml")
     options = "--metric", "dtw", "--param", "window=2", "--C", 2, "--components", "2,1"
     assert len(succeed("run", table, *options, "--out", tmp_path / "out")["skipped_stages"]) == 5
+
+
+def test_an_infinite_parameter_survives_json():
+    job = Job(input="in", out="out", metric="minkowski", params={"p": float("inf")})
+    params = Job.model_validate_json(job.model_dump_json()).params
+    assert krein.pairwise([[0, 0], [3, 4]], metric="minkowski", **params)[0, 1] == 4

@@ -233,13 +233,17 @@ def test_a_real_schedule_publishes_and_fails_by_name(site, server, tmp_path):
     environment = {"PREFECT_API_URL": None} if server == "its own" else {}
     environment["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = None  # which --once has set here
     command = krein_command("serve", site.job, "--interval", 10)
-    with running(command, tmp_path / "log", **environment) as process:
+    with running(command, tmp_path / "first", **environment) as process:
         site.add("b", 120)
         wait_for(lambda: "Model: published" in process.log.read_text(), process)
         assert (len(site.matrix), site.versions) == (135, 2)
         assert files_in(site.out / "matrix.zarr").items() > old.items()
-        kept = [files_in(site.out / name) for name in ("matrix.zarr", "model.zarr")]
+        # Killed in the midst of a run, which must not keep the next from starting.
+        begun = process.log.read_text().count("Beginning flow run")
         (site.inbox / "broken.csv").write_text("id,t0,t1\nx,1,2\ny,1\n")
-        wait_for(lambda: "Failed" in process.log.read_text(), process)
+        wait_for(lambda: process.log.read_text().count("Beginning flow run") > begun, process)
+    kept = [files_in(site.out / name) for name in ("matrix.zarr", "model.zarr")]
+    with running(command, tmp_path / "second", **environment) as process:
+        wait_for(lambda: "state Failed" in process.log.read_text(), process)
         assert "broken.csv" in process.log.read_text()
     assert [files_in(site.out / name) for name in ("matrix.zarr", "model.zarr")] == kept

@@ -1,5 +1,6 @@
 """The options of a job, which are the same in a job file, on the command line and in Python."""
 
+from math import inf
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -30,6 +31,14 @@ def _without_secrets(address: str) -> str:
 def _memory(size: str | int) -> str | int:
     parse_memory(size)
     return size
+
+
+def _without_infinity(params: dict[str, Any]) -> dict[str, Any]:
+    """A job reaches Prefect as JSON, which has none. Measures take the text as well."""
+    return {
+        name: "inf" if isinstance(value, float) and value == inf else value
+        for name, value in params.items()
+    }
 
 
 Address = Annotated[str, Field(min_length=1), AfterValidator(_without_secrets)]
@@ -79,7 +88,7 @@ class Job(Reading):
     input: Address
     out: Address
     metric: str | None = None
-    params: dict[str, Any] = {}
+    params: Annotated[dict[str, Any], AfterValidator(_without_infinity)] = {}
     symmetrize: Literal["mean", "min", "max"] | None = None
     mode: Literal["auto", "full", "landmark"] = "auto"
     # Where these two are None, a rerun keeps what the first run used.

@@ -1,5 +1,6 @@
 """`krein serve`."""
 
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import PurePosixPath
 from typing import Any
@@ -42,6 +43,7 @@ def serve_job(job: Job, cron: str | None, interval: float | None) -> Outcome:
     name = job.serve.name or f"{PurePosixPath(job.out).stem}-{fingerprint(job.out)[:6]}"
     alone = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
     with starting_server(scheduling=True) as connect, connect():
+        _free_slot(f"{update_job.name}/{name}")
         say(f"Serving {job.input} into {job.out} as {update_job.name}/{name}. Ctrl-C stops it.")
         update_job.serve(
             name,
@@ -53,6 +55,21 @@ def serve_job(job: Job, cron: str | None, interval: float | None) -> Outcome:
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
     return Outcome({}, b"")
+
+
+def _free_slot(deployment: str) -> None:
+    """A server that stops during a run forgets to, and would cancel every later run.
+
+    This is safe beside a run that is alive, as that one holds the lease of its folder.
+    """
+    from prefect import get_client
+    from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
+    from prefect.exceptions import ObjectNotFound
+
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        if limit := client.read_deployment_by_name(deployment).global_concurrency_limit:
+            freed = GlobalConcurrencyLimitUpdate(active_slots=0)
+            client.update_global_concurrency_limit(limit.name, freed)
 
 
 def _check(job: Job) -> None:

@@ -3,6 +3,7 @@
 Every step is safe to repeat, and the ledger says what an interrupted update has left to do.
 """
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -101,7 +102,7 @@ class Update:
 
     def _found(self, ledger: Ledger, found: Arrivals) -> Ledger:
         """Do the first run, or adopt the results of `krein run`."""
-        if not ledger.unfinished and self.out.read("summary.json") is not None:
+        if not ledger.unfinished and self._has_finished_run():
             embedding = load_model(f"{self.out}/embedding.zarr")
             names = getattr(embedding, "feature_names_in_", None)
             features = None if names is None else names.tolist()
@@ -120,6 +121,15 @@ class Update:
         self._outcome["new_objects"] = len(run.matrix)
         self._outcome["model"] = "published" if run.labels.task else "unchanged"
         return ledger
+
+    def _has_finished_run(self) -> bool:
+        """A summary that an interrupted `--overwrite` has left behind is of other objects."""
+        summary = self.out.read("summary.json")
+        if summary is None:
+            return False
+        return json.loads(summary.tobytes())["n_objects"] == len(
+            open_store(f"{self.out}/matrix.zarr")
+        )
 
     def _take(self, ledger: Ledger, found: Arrivals) -> tuple[Ledger, Dissimilarity]:
         """Every check comes before the first write."""
