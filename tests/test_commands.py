@@ -115,6 +115,31 @@ def test_predictions_keep_text_as_text_and_replace_only_predictions(tmp_path):
     assert "not a Krein store" in refusal("train", "waves.csv", "--out", tmp_path)
 
 
+def test_a_store_remembers_the_names_of_its_columns():
+    succeed("matrix", "waves.csv", "--out", "points.zarr")
+    succeed("train", "points.zarr", *LABELLED, "--out", "model.zarr")
+    turned = pd.read_csv("waves.csv").iloc[:, ::-1]
+    turned.to_csv("turned.csv", index=False)
+    for command in (("predict", "model.zarr"), ("neighbors", "points.zarr", "--queries")):
+        assert succeed(*command, "turned.csv") == succeed(*command, "waves.csv")
+    with pytest.raises(krein.InputError, match="name or order"):
+        krein.nearest(krein.open_matrix("points.zarr"), queries=turned.iloc[:, 1:-1])
+    with pytest.raises(ValueError, match="same order"):
+        krein.load_model("model.zarr").predict(turned.iloc[:, 1:-1])
+
+
+def test_a_model_of_a_partly_labelled_matrix_takes_rows_against_all_objects(store):
+    np.savez("matrix.npz", D=np.asarray(store), y=np.where(np.arange(90) < 5, np.nan, NUMBERS))
+    succeed("train", "matrix.npz", "--out", "model.zarr")
+    assert np.mean(succeed("predict", "model.zarr", "matrix.npz")["prediction"] == NUMBERS) > 0.9
+
+
+def test_labels_that_two_files_may_spell_differently_are_refused(tmp_path):
+    write_table(tmp_path / "in" / "a.csv", SERIES[:2], ["1.10", "x"], "a")
+    write_table(tmp_path / "in" / "b.csv", SERIES[:2], ["1.10", "1.2"], "b")
+    assert "in one table" in refusal("matrix", "in", "--out", "m.zarr")
+
+
 def test_neighbors_of_stored_and_of_new_objects(tmp_path):
     succeed("matrix", "waves.csv", "--out", "points.zarr", "--landmarks", 10)
     order = cdist(SERIES, SERIES).argsort(axis=1)

@@ -223,6 +223,7 @@ def holed_zarr(path):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The Pickle codec")
 def test_a_file_that_is_no_whole_matrix_is_refused(tmp_path, name, write, message):
     write(tmp_path / name)
     with pytest.raises(InputError, match=f"{name}. .*{message}"):

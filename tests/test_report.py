@@ -83,7 +83,7 @@ def test_the_page_stays_under_5_mb_at_a_million_objects(run, stem):
     points = np.random.default_rng(0).random((count, 20), np.float32)
     matrix = krein.pairwise(points, ids=[f"{stem}{at}" for at in range(count)])
     labels = Labels.of(np.arange(count) % 500)
-    study = Study(Job(input="in", out="out"), 0, matrix, labels, np.arange(0), None)
+    study = Study(Job(input="in", out="out"), 0, matrix, labels, np.arange(0))
     html = report_html(summary | {"n_objects": count}, study, points, np.arange(2000))
     assert "of the objects are shown" in html
     assert len(html.encode()) < 5e6

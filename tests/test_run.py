@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import krein
 import krein_flows
-from krein.measures.series import Dtw
+from krein.matrix.sources import ComputedSource
 from krein_flows.labels import Labels
 from processes import finish, kill, running, wait_for
 from support import (
@@ -62,8 +62,13 @@ def test_a_run_tests_without_the_held_out_objects_and_saves_a_model_of_all(table
         )
     assert np.sum(summary["confusion"]["counts"]) == 30
     saved = krein.load_model(out / "model.zarr")
-    assert saved.anchors_.n_training == 150
-    assert not np.isin(saved.prototype_indices_, held).any()
+    setting = {name: summary[name] for name in ("regularizer", "C", "beta")}
+    of_all = krein.DipoleClassifier(**setting, prototypes=rest, metric="precomputed").fit(
+        values, LABELS
+    )
+    np.testing.assert_allclose(
+        saved.decision_function(SERIES), of_all.decision_function(values), atol=1e-3
+    )
     assert (saved.predict(SERIES) == LABELS).mean() > 0.9
     coordinates = pd.read_parquet(out / "embedding.parquet").set_index("id")
     embedding = krein.load_model(out / "embedding.zarr")
@@ -71,13 +76,13 @@ def test_a_run_tests_without_the_held_out_objects_and_saves_a_model_of_all(table
 
 
 def test_landmark_mode_computes_each_landmark_column_once(table, out, monkeypatch):
-    pairs, block = [], Dtw.block
+    pairs, read = [], ComputedSource.read
 
     def counted(self, rows, columns):
-        pairs.append(rows.shape[0] * columns.shape[0])
-        return block(self, rows, columns)
+        pairs.append(len(rows) * len(columns))
+        return read(self, rows, columns)
 
-    monkeypatch.setattr(Dtw, "block", counted)
+    monkeypatch.setattr(ComputedSource, "read", counted)
     summary = succeed("run", table, *DTW, "--landmarks", 40, "--out", out)
     stored = krein.open_matrix(out / "matrix.zarr")
     assert sum(pairs) == 150 * 40 == np.prod(stored.shape)
@@ -204,6 +209,27 @@ def test_bad_input_is_refused_before_anything_is_written(
     table = write_table(tmp_path / "bad.csv", series, labels)
     assert message in refusal("run", table, "--out", out, *options)
     assert not out.exists()
+
+
+def test_labels_by_position_never_serve_the_test_file(tmp_path, out, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, array in {"X": SERIES, "y": NUMBERS, "Xt": SERIES[::-1], "yt": NUMBERS[::-1]}.items():
+        np.save(name, array)
+    command = "run", "X.npy", "--labels", "y.npy", "--test", "Xt.npy", "--out", out
+    assert "--test-labels" in refusal(*command)
+    assert succeed(*command, "--test-labels", "yt.npy")["test_error"] < 0.1
+
+
+def test_overwriting_with_unlabelled_objects_leaves_no_model_of_the_old_ones(table, out):
+    succeed("run", table, "--out", out)
+    assert "another --out" in refusal("run", out / "matrix.zarr", "--landmarks", 5, "--out", out)
+    succeed("run", write_table(table, SERIES[:20]), "--out", out, "--overwrite")
+    assert not (out / "model.zarr").exists()
+
+
+def test_lone_objects_do_not_unbalance_the_split():
+    labels = Labels.of(np.concatenate([np.arange(100), np.repeat([100, 101], 30)]))
+    assert np.bincount(labels.at(labels.hold_out(0.2, 0)) - 100).tolist() in ([6, 6], [7, 6])
 
 
 def test_results_may_not_land_among_the_input(table):

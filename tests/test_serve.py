@@ -73,8 +73,11 @@ def test_new_objects_are_appended_embedded_classified_and_learned_from(site):
         pd.read_csv(outcome["predictions"])["prediction"].tolist() == first.predict(series).tolist()
     )
     assert pd.read_parquet(site.out / "embedding.parquet")["id"].tolist() == list(site.matrix.ids)
-    published = krein.load_model(site.out / "model.zarr")
-    assert published.anchors_.n_training == 135 - outcome["n_judging"] == 75
+    assert (
+        len(krein.load_model(site.out / "model.zarr").anchors_.ids)
+        == 135 - outcome["n_judging"]
+        == 75
+    )
     kept = krein.load_model(site.out / "model.zarr", version=1)
     assert np.array_equal(kept.coef_, first.coef_)
     assert json.loads((site.out / "summary.json").read_text())["n_objects"] == 135
@@ -181,12 +184,43 @@ def test_an_interrupted_update_is_finished_by_the_next(site, step, monkeypatch):
 
     owner = update.results if "." in step else update
     original = getattr(owner, name := step.rpartition(".")[2])
-    site.add("b", 120)
+    series, _ = site.add("b", 120)
+    expected = krein.load_model(site.out / "model.zarr").predict(series)
     with monkeypatch.context() as patch:
         patch.setattr(owner, name, stop_after)
         assert "power" in refusal("serve", site.job, "--once")
-    assert len(pd.read_csv(site.update()["predictions"])) == 120
+    site.update()
+    (predictions,) = site.out.glob("predictions/*")
+    assert pd.read_csv(predictions)["prediction"].tolist() == expected.tolist()
     assert (len(site.matrix), site.versions) == (135, 2)
+
+
+def test_copies_of_known_objects_judge_no_model(tmp_path):
+    site = Site(tmp_path)
+    table = write_table(site.inbox / "a.csv", *waves(60))
+    site.update()
+    write_table(table.with_name("again.csv"), *waves(60), prefix="copy")
+    assert site.update()["model"] == "waiting"
+
+
+def test_arrivals_may_lack_the_label_column_and_a_fraction_is_one_more_class(tmp_path):
+    site = Site(tmp_path, 'label_column = "label"')
+    site.add("a", 60)
+    site.update()
+    site.add("b", 10, labelled=False)
+    assert len(pd.read_csv(site.update()["predictions"])) == 10
+    series, labels = waves(60, seed=1)
+    write_table(site.inbox / "c.csv", series, np.append(labels[:-1], 2.5), "c")
+    assert site.update()["current_error"] < 0.3
+
+
+def test_a_first_run_that_fails_is_tried_anew_with_the_files_there_are_then(tmp_path):
+    site = Site(tmp_path)
+    write_table(site.inbox / "a.csv", np.ones((10, 24)), np.arange(10) % 2)
+    assert "coincide" in refusal("serve", site.job, "--once")
+    (site.inbox / "a.csv").unlink()
+    site.add("b", 30)
+    assert site.update() == {"new_objects": 30, "model": "published", "warnings": []}
 
 
 def test_runs_do_not_overlap(site, monkeypatch):

@@ -111,10 +111,10 @@ def test_a_tile_of_zeros_is_data_and_a_missing_one_is_an_error(tmp_path):
 def write_stopped(matrix, path, after):
     write_chunk = StoredArray.write_chunk
 
-    def stopping(array, *arguments):
+    def stopping(array, *arguments, **options):
         if len(tile_files(path)) == after and array.path.startswith("panels"):
             raise KeyboardInterrupt
-        write_chunk(array, *arguments)
+        write_chunk(array, *arguments, **options)
 
     with (
         mock.patch.object(StoredArray, "write_chunk", stopping),

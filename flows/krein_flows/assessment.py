@@ -7,6 +7,9 @@ import numpy as np
 
 from krein.errors import InputError
 from krein.evaluation.negative_axes import try_negative_axes
+from krein.formats.labels import chosen_labels
+from krein.formats.objects import ObjectFile
+from krein.formats.options import Options
 from krein.matrix.anchors import Anchors
 from krein.matrix.axis import as_text, locate
 from krein.matrix.dissimilarity import Dissimilarity
@@ -32,11 +35,14 @@ class Unseen:
         return cls(Dissimilarity(study.matrix.source, rows), study.labels.at(rows))
 
     @classmethod
-    def read(cls, job: Job, matrix: Dissimilarity, labels: Labels, features: Any) -> "Unseen":
+    def read(cls, job: Job, matrix: Dissimilarity, labels: Labels) -> "Unseen":
         assert job.test is not None
-        measure = matrix.source.measure
-        file = read_input(job.test, measure is None, job.reading)
+        measure, features = matrix.source.measure, matrix.source.feature_names
+        reading = job.reading | ({"labels": job.test_labels} if job.test_labels else {})
+        file = read_input(job.test, measure is None, reading)
         with naming(job.test):
+            if job.labels and not job.test_labels:
+                _require_ids(file, reading)
             own = Labels.of(file.labels, labels.task or "auto")
             if own.task is None or labels.task is None:
                 raise InputError("--test needs labels, both there and in the input.")
@@ -46,9 +52,6 @@ class Unseen:
             everyone = Anchors.of(matrix, np.arange(len(matrix)), takes_rows=False)
             tests = everyone.dissimilarities(new_objects(file, measure, features))
         return cls(tests[own.positions], own.values)
-
-    def predictions(self, model: Any, training: np.ndarray) -> np.ndarray:
-        return model.predict(self.matrix[:, training])
 
 
 def assess_then_refit(
@@ -81,7 +84,7 @@ def assess(study: Study, model: Any, columns: Dissimilarity, tests: Unseen) -> d
     }
     if not len(truth):
         return facts | dict.fromkeys(("test_error", "baseline", "baseline_error", "confusion"))
-    predicted = tests.predictions(model, study.training)
+    predicted = model.predict(tests.matrix)
     known = study.matrix.columns[np.isin(study.matrix.columns, study.training)]
     neighbours = known[nearest(tests.matrix[:, known])[0][:, 0]]
     return {
@@ -91,6 +94,14 @@ def assess(study: Study, model: Any, columns: Dissimilarity, tests: Unseen) -> d
         "baseline_error": labels.error(labels.losses(labels.at(neighbours), truth)),
         "confusion": _confusion(truth, predicted) if labels.classifies else None,
     }
+
+
+def _require_ids(file: ObjectFile, reading: dict[str, Any]) -> None:
+    """Labels that go by position are those of the input, even if the test objects are as many."""
+    try:
+        chosen_labels(None, file.ids, file.named, Options(**reading), whole=False)
+    except InputError as error:
+        raise InputError(f"Give its own labels with --test-labels. {error}") from None
 
 
 def _negative_axes(study: Study, model: Any, columns: Dissimilarity) -> dict[str, Any] | None:

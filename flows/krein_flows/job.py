@@ -18,7 +18,7 @@ from pydantic import (
 from krein.errors import InputError
 from krein.execution.memory import parse_memory
 
-PATHS = ("input", "out", "test", "labels")
+PATHS = ("input", "out", "test", "labels", "test_labels")
 
 
 def _without_secrets(address: str) -> str:
@@ -101,6 +101,7 @@ class Job(Reading):
     per_class: bool = False
     task: Literal["auto", "classification", "regression"] = "auto"
     test: Address | None = None
+    test_labels: Address | None = None
     holdout: float = Field(default=0.2, ge=0, le=0.9)
     loss: Literal["squared", "logistic", "hinge"] = "squared"
     regularizer: Literal["auto", "flip", "clip", "dissimilarity", "sparse", "indefinite"] = "auto"

@@ -47,7 +47,7 @@ class Labels:
         if task == "regression":
             return cls(positions, values.astype(float), task, reason)
         if numeric:
-            values = values.astype(np.int64) if whole else values.astype(str)
+            values = values.astype(np.int64) if whole else _as_class_names(values)
         return cls(positions, values, task, reason)
 
     @property
@@ -102,7 +102,7 @@ class Labels:
             # Carrying the remainder on keeps the total right when classes are small.
             carried += share * len(members)
             count = min(int(carried + 0.5), len(members) - 1)
-            carried -= count
+            carried = min(carried - count, 0.5)
             held.append(self.positions[order[members[:count]]])
         return np.sort(np.concatenate(held))
 
@@ -112,6 +112,11 @@ class Labels:
         count = len(self.values)
         ranks = np.argsort(np.argsort(self.values, kind="stable"))
         return ranks * min(_REGRESSION_STRATA, count // 5) // max(count, 1)
+
+
+def _as_class_names(numbers: np.ndarray) -> np.ndarray:
+    """A whole one is spelled as it is where all are whole."""
+    return np.array([str(number).removesuffix(".0") for number in numbers.tolist()])
 
 
 def _task_of(values: np.ndarray, numeric: bool, whole: bool) -> tuple[str, str]:

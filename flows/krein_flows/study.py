@@ -1,7 +1,7 @@
 """A labelled matrix with its split, and the estimators that a job's options fit to it."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -45,8 +45,6 @@ class Study:
     matrix: Dissimilarity
     labels: Labels
     held_out: np.ndarray
-    # The names of the columns of the input, if it had any.
-    features: np.ndarray | None
 
     @cached_property
     def training(self) -> np.ndarray:
@@ -57,7 +55,7 @@ class Study:
         with warnings.catch_warnings():
             # The summary gives the signature, and so shows where there were fewer axes.
             warnings.filterwarnings("ignore", "n_components=", KreinWarning)
-            return self._named(model.fit(self.matrix))
+            return model.fit(self.matrix)
 
     def prototypes(self) -> np.ndarray:
         """Their positions: training objects whose columns the matrix has."""
@@ -90,16 +88,14 @@ class Study:
         return DipoleRegressor(**params)
 
     def fit(self, model: Any, columns: Dissimilarity, rows: np.ndarray) -> Any:
-        return self._named(model.fit(columns[rows], self.labels.at(rows)))
+        """New rows of a precomputed matrix are then against all objects, and not just `rows`."""
+        anchors = model.fit(columns[rows], self.labels.at(rows)).anchors_
+        model.anchors_ = replace(anchors, indices=anchors.positions, n_training=len(self.matrix))
+        return model
 
     @property
     def _shared(self) -> dict[str, Any]:
         return {**estimator_measure(self.matrix), "random_state": self.seed}
-
-    def _named(self, model: Any) -> Any:
-        if self.features is not None:
-            model.feature_names_in_ = self.features
-        return model
 
 
 def setting_of(model: Any) -> dict[str, Any]:

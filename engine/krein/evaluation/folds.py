@@ -29,6 +29,8 @@ class Folds:
         )
         if is_count(cv, 0):
             most = min(units.max() + 1, np.unique(labels, return_counts=True)[1].max())
+            if most < 2:
+                raise InputError("Cross-validation needs 2 objects of a class, in 2 groups.")
             if not 2 <= cv <= most:
                 raise InputError(f"cv must be from 2 to {most} for these objects, not {cv}.")
             kind = StratifiedKFold if groups is None else StratifiedGroupKFold

@@ -56,6 +56,11 @@ def tidy_labels(labels: list[Any]) -> np.ndarray | None:
     if kinds <= {type(None)}:
         return None
     if str in kinds:
+        if fractions := [label for label in labels if isinstance(label, float) and label % 1 > 0]:
+            raise InputError(
+                f"The labels are text in one file and fractions such as {fractions[0]} in another, "
+                "so a class may have two spellings. Give them all in one table (--labels)."
+            )
         return np.array([label if label is None else str(label) for label in labels], object)
     return np.array(labels)
 

@@ -50,7 +50,7 @@ def _variables(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             if matlab.matfile_version(file)[0] < 2:
-                variables = matlab.loadmat(file).items()
+                variables = matlab.loadmat(file, spmatrix=False).items()
                 return {name: _from_v5(value) for name, value in variables if name[:2] != "__"}
     except (matlab.MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error) as error:
         raise InputError(f"It is cut off, damaged or not a MATLAB file ({error}).") from error

@@ -6,7 +6,7 @@ import numpy as np
 
 from krein.errors import InputError
 from krein.execution.memory import fits_in_memory
-from krein.matrix.axis import Axis, as_ids, compact, index_ids, is_pandas, locate
+from krein.matrix.axis import Axis, as_ids, compact, index_ids, is_pandas, locate, quote
 from krein.matrix.checks import Asymmetry, check_values
 from krein.matrix.conversions import as_dissimilarities
 from krein.matrix.dissimilarity import Dissimilarity
@@ -63,6 +63,18 @@ def object_axis(measure: Measure, data: Any, ids: Any = None) -> Axis:
         raise InputError("There are no objects.")
     ids = index_ids(data) if ids is None else as_ids(ids, count)
     return Axis(count, ids, measure.prepare(objects, Axis(count, ids).id_of))
+
+
+def require_same_columns(measure: Measure | None, known: Any, given: Any, owner: str) -> None:
+    """Vectors are compared by position, so their names must agree where both sides have them."""
+    named = (
+        measure is not None and measure.takes_vectors and known is not None and given is not None
+    )
+    if named and list(known) != list(given):
+        raise InputError(
+            f"The columns of these objects differ in name or order from those of {owner}: "
+            f"{quote(given)} against {quote(known)}."
+        )
 
 
 def between(measure: Measure, rows: Axis, columns: Axis) -> Dissimilarity:

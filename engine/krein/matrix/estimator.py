@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from krein.matrix.anchors import Anchors
 from krein.matrix.axis import index_ids, is_pandas
-from krein.matrix.construct import against_themselves, from_array, pairwise
+from krein.matrix.construct import against_themselves, from_array, pairwise, require_same_columns
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.lazy import is_lazy, is_skbio
 from krein.measures.base import Measure
@@ -65,6 +65,8 @@ class DissimilarityEstimator(BaseEstimator):
             self.__dict__.pop(name, None)
         if isinstance(X, Dissimilarity):
             matrix = X
+            if X.source.feature_names is not None:
+                self.feature_names_in_ = np.array(X.source.feature_names, object)
         elif self._precomputed:
             matrix = from_array(_checked_table(X))
             self.n_features_in_ = matrix.shape[1]
@@ -82,6 +84,8 @@ class DissimilarityEstimator(BaseEstimator):
         check_is_fitted(self)
         anchors = self.anchors_
         if isinstance(X, Dissimilarity):
+            names = getattr(self, "feature_names_in_", None)
+            require_same_columns(anchors.measure, names, X.source.feature_names, "the model")
             return anchors.dissimilarities(X)
         if not anchors.takes_rows and anchors.measure is not None:
             return anchors.dissimilarities(self._checked_objects(X, anchors.measure, reset=False))

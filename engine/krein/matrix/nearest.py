@@ -6,11 +6,12 @@ import numpy as np
 
 from krein.errors import InputError
 from krein.execution.driver import run_blocks
-from krein.matrix.construct import between, object_axis, pairwise
+from krein.matrix.construct import between, object_axis, pairwise, require_same_columns
 from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
 from krein.matrix.tiling import portable
 from krein.matrix.tree import nearest_by_tree
 from krein.measures.jit import kernel
+from krein.measures.objects import feature_names
 
 _Best = tuple[np.ndarray, np.ndarray]
 
@@ -80,6 +81,7 @@ def _from_queries(matrix: Dissimilarity, queries: Any) -> Dissimilarity:
     source = matrix.source
     if source.measure is None or not source.columns.has_objects:
         raise InputError("This matrix has no objects to compare queries with.")
+    require_same_columns(source.measure, source.feature_names, feature_names(queries), "the matrix")
     rows = object_axis(source.measure, queries)
     return between(source.measure, rows, source.columns)[:, matrix.columns]
 

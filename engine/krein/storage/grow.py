@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import DamagedStoreError, InputError, StoreError
+from krein.errors import DamagedStoreError, StoreError
 from krein.matrix.axis import Axis
-from krein.matrix.construct import object_axis
+from krein.matrix.construct import object_axis, require_same_columns
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.probes import PROBE_COUNT, take_probes
 from krein.matrix.sources import ComputedSource
@@ -19,7 +19,7 @@ from krein.storage.commits import Commit
 from krein.storage.fill import Change, from_stored_objects
 from krein.storage.location import PathLike, location_of
 from krein.storage.offers import new_among
-from krein.storage.record import Record, features_fingerprint, spans_of
+from krein.storage.record import Record, spans_of
 from krein.storage.segments import NewSegment, landmark_segment
 from krein.storage.source import StoredSource, source_at
 
@@ -65,12 +65,7 @@ def plan_append(
     source: StoredSource, after: Commit, X: Any, ids: Any, features: list[str] | None = None
 ) -> Change:
     location, measure, record = source.location, _measure_of(source), source.record
-    names = features_fingerprint(measure, features or feature_names(X))
-    if names and record.features_fingerprint not in (None, names):
-        raise InputError(
-            f"The columns of these objects differ in name or order from those that {location} was "
-            "written with. Nothing was appended."
-        )
+    require_same_columns(measure, record.features, features or feature_names(X), str(location))
     fresh = new_among(object_axis(measure, X, ids), source, measure)
     if not fresh.size:
         return Change(location, after, record, [], (), source.matrix())

@@ -7,7 +7,6 @@ import numpy as np
 
 from krein.matrix.probes import Probes
 from krein.matrix.tiling import Tiling
-from krein.measures.base import Measure
 from krein.storage.arrays import StoredArray, fingerprint
 from krein.storage.segments import Segment
 
@@ -69,8 +68,8 @@ class Record:
     rows: tuple[Segment, ...]
     columns: tuple[Segment, ...]
     panels: tuple[Panel, ...] = ()
-    # Of the names of the values in a vector, if the objects came with them.
-    features_fingerprint: str | None = None
+    # The names of an object's values, if it came from a table that has them.
+    features: list[str] | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Record":
@@ -147,11 +146,6 @@ class Record:
             array = StoredArray(f"panels/{name}", shape, tile, self.dtype)
             panels.append(Panel(array, rows, columns, triangle))
         return replace(self, panels=tuple(panels))
-
-
-def features_fingerprint(measure: Measure | None, names: list[str] | None) -> str | None:
-    """None unless the measure pairs values up by their position, and they have names."""
-    return fingerprint(names) if names and measure and measure.takes_vectors else None
 
 
 def spans_of(segments: tuple[Segment, ...]) -> list[Span]:

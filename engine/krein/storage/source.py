@@ -31,6 +31,7 @@ class StoredSource(Source):
         self.record = record
         self.measure = measure
         self.token = record.identity
+        self.feature_names = record.features
         self._panels = PanelSource(location, record.panels, record.layout == "triangle", self.dtype)
         self._among_landmarks: np.ndarray | None = None
 

@@ -16,7 +16,7 @@ from krein.storage import commits
 from krein.storage.arrays import fingerprint
 from krein.storage.fill import Change, from_stored_objects
 from krein.storage.location import Location, PathLike, location_of
-from krein.storage.record import Record, features_fingerprint, spans_of
+from krein.storage.record import Record, spans_of
 from krein.storage.segments import NewSegment, landmark_segment
 from krein.storage.source import StoredSource
 
@@ -93,7 +93,7 @@ class _Content:
             values_fingerprint=_values_fingerprint(matrix) if given else None,
             rows=(),
             columns=(),
-            features_fingerprint=features_fingerprint(self.measure, source.feature_names),
+            features=source.feature_names,
         )
         self.axis = Axis(len(matrix), matrix.ids, self.objects)
         self.axis.named = source.rows.named

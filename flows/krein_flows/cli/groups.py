@@ -69,6 +69,9 @@ def _learning(
     beta: Annotated[str | None, _text("NUMBER", "Saturation; 0 for none.  [default: auto]")] = None,
     class_weight: Annotated[str | None, _text("balanced", "Weigh all classes alike.")] = None,
     test: Annotated[str | None, _text("FILE", "Test on this file; hold nothing out.")] = None,
+    test_labels: Annotated[
+        str | None, _text("FILE", "Its labels, if not in it or in --labels.")
+    ] = None,
     holdout: Annotated[
         float | None, _text("SHARE", "Of each class, to test on.  [default: 0.2]")
     ] = None,

@@ -13,7 +13,7 @@ Matrix = Annotated[
     str, Argument(metavar="MATRIX", help="A store or a matrix file; with --metric, objects.")
 ]
 Landmarks = Annotated[
-    int | None, Option(min=4, metavar="COUNT", help="Use only the columns of so many objects.")
+    int | None, Option(min=2, metavar="COUNT", help="Use only the columns of so many objects.")
 ]
 Components = Annotated[
     str | None,

@@ -57,8 +57,6 @@ class EmbeddingOutputs:
             options = {"names": names, "shares": fitted.explained_ratio_}
             write_coordinates(self.out, file.ids, *axes, **options, overwrite=self.overwrite)
         if self.model is not None:
-            if file.columns is not None:
-                fitted.feature_names_in_ = file.columns
             save_model(fitted, self.model)
         for kind, path in self.plots.items():
             self._plot(kind, path, fitted, file, matrix)

@@ -38,7 +38,7 @@ def neighbor_table(
         with naming(queries):
             everyone = Anchors.of(matrix, matrix.columns, takes_rows=False)
             asked, names = (
-                everyone.dissimilarities(new_objects(new, measure, file.columns)),
+                everyone.dissimilarities(new_objects(new, measure, matrix.source.feature_names)),
                 new.ids,
             )
     indices, values = nearest(asked, k)

@@ -27,8 +27,8 @@ def train_model(job: Job) -> Outcome:
     # A store's landmarks have served as prototypes before, and stay among the training objects.
     free = labels if matrix.square else labels.without(matrix.columns)
     held_out = free.hold_out(0 if job.test else job.holdout, seed)
-    study = Study(job, seed, matrix, labels, held_out, file.columns)
-    tests = Unseen.read(job, matrix, labels, file.columns) if job.test else Unseen.held_out(study)
+    study = Study(job, seed, matrix, labels, held_out)
+    tests = Unseen.read(job, matrix, labels) if job.test else Unseen.held_out(study)
     if job.model_fields_set & {"method", "per_class"}:
         columns = Dissimilarity(matrix.source, columns=study.prototypes())
         model = study.dipole(n_prototypes=columns.shape[1])

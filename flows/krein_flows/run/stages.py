@@ -34,7 +34,7 @@ def compute_matrix(run: Run) -> None:
 
 
 def embed(run: Run) -> None:
-    inputs = [*_matrix(run), run.job.components, run.job.space, run.file.columns]
+    inputs = [*_matrix(run), run.job.components, run.job.space, run.matrix.source.feature_names]
     outputs = ["embedding.zarr", "embedding.parquet"]
     run.stage("embedding", inputs, outputs, lambda: results.save_embedding(run.study, run.out))
 
@@ -65,11 +65,20 @@ def train(run: Run) -> None:
         return result
 
     if run.labels.task is None:
+        if run.job.overwrite:  # any model here is of what has been replaced
+            run.out.delete("model.zarr")
         return
     prototypes = run.results["prototypes"]
     learning = run.job.model_dump(include={"loss", "regularizer", "C", "beta", "class_weight"})
     test = [] if run.test is None else [content_fingerprint(run.test.matrix), run.test.truth]
-    inputs = [*_matrix(run), *_labels(run), prototypes, learning, run.file.columns, *test]
+    inputs = [
+        *_matrix(run),
+        *_labels(run),
+        prototypes,
+        learning,
+        run.matrix.source.feature_names,
+        *test,
+    ]
     run.stage("training", inputs, ["model.zarr"], work)
 
 

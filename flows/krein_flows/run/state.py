@@ -34,6 +34,8 @@ def results_folder(job: Job) -> Location:
     out = location_of(job.out)
     if isinstance(out, Folder) and out.root.is_file():
         raise InputError(f"--out must be a folder, but {job.out} is a file.")
+    if str(location_of(job.input)) == f"{out}/matrix.zarr":
+        raise InputError("The input is the store that this run would write. Choose another --out.")
     whole = str(location_of(job.input)) == str(collection_root(job.input))
     if whole and f"{out}/".startswith(f"{location_of(job.input)}/") and is_collection(job.input):
         raise InputError("--out must lie outside the input, or the results would be read as input.")
@@ -65,7 +67,7 @@ class Run:
             check_job(job, self.labels)
         self.test = None
         if job.test is not None:
-            self.test = Unseen.read(job, self.matrix, self.labels, self.file.columns)
+            self.test = Unseen.read(job, self.matrix, self.labels)
         self.plan = make_plan(job, self.out, self.matrix, self.labels)
         self.held_out = np.array(self.plan.held_out, np.int64)
         self.results: dict[str, Result] = {}
@@ -78,9 +80,8 @@ class Run:
         source = open_store(f"{self.out}/matrix.zarr").source
         landmarks = self.results["matrix"].get("landmarks")
         stored = Dissimilarity(source, columns=None if landmarks is None else np.array(landmarks))
-        return Study(
-            self.job, self.plan.seed, stored, self.labels, self.held_out, self.file.columns
-        )
+        source.feature_names = self.matrix.source.feature_names
+        return Study(self.job, self.plan.seed, stored, self.labels, self.held_out)
 
     def stage(
         self, name: str, inputs: list[Any], outputs: list[str], work: Callable[[], Result]

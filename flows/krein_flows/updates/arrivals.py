@@ -8,7 +8,8 @@ import numpy as np
 
 from krein.errors import InputError
 from krein.formats.labels import read_labels, tidy_labels
-from krein.formats.objects import ObjectFile, join_files, read_objects
+from krein.formats.objects import ObjectFile, read_objects
+from krein.formats.options import notify
 from krein.formats.paths import collection_root, file_stamps, is_collection
 from krein.matrix.axis import locate, quote
 from krein.storage.location import location_of, split_location
@@ -18,6 +19,7 @@ from krein_flows.updates.ledger import Ledger
 
 # A file that changes within this time is still being written, and waits for the next update.
 _STILL_SECONDS = 1.0
+_FINDING_LABELS = ("label_column", "label_pattern")
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,25 @@ def require_collection(job: Job) -> None:
         raise InputError("A served job needs objects and a measure, to compute their new pairs.")
 
 
-def read_files(job: Job, names: list[str]) -> dict[str, ObjectFile]:
-    """By their full names. A table of labels is joined later, to all objects at once."""
-    options, root = job.reading, collection_root(job.input)
-    if job.labels is not None:
-        for key in ("labels", "label_column", "labels_id_column"):
-            options.pop(key, None)
-    paths = (f"{root}/{name}" for name in names)
-    return {path: read_objects(path, within=job.input, **options) for path in paths}
+def read_files(job: Job, names: list[str], labels_optional: bool = False) -> dict[str, ObjectFile]:
+    """By their full names."""
+    paths = (f"{collection_root(job.input)}/{name}" for name in names)
+    return {path: _read_file(job, path, labels_optional) for path in paths}
 
 
-def joined(job: Job, files: dict[str, ObjectFile]) -> ObjectFile:
-    whole = join_files(files)
-    return whole if job.labels is None else replace(whole, labels=_from_table(job, whole.ids))
+def _read_file(job: Job, path: str, labels_optional: bool) -> ObjectFile:
+    try:
+        return read_objects(path, within=job.input, **job.reading)
+    except InputError as error:
+        bare = {key: value for key, value in job.reading.items() if key not in _FINDING_LABELS}
+        if not labels_optional or job.labels is not None or bare == job.reading:
+            raise
+        try:
+            file = read_objects(path, within=job.input, **bare)
+        except InputError:
+            raise error from None
+        notify(f"{path} lacks the labels that the job names, so its objects are unlabelled.")
+        return replace(file, labels=None)
 
 
 def entered(

@@ -31,11 +31,9 @@ class Ledger:
     # Of each file as it was taken, and of the table of labels.
     stamps: dict[str, str] = field(default_factory=dict)
     labels_stamp: str | None = None
-    features: list[str] | None = None
     # Whether the first run is done, and how many objects have been embedded and classified.
     founded: bool = False
     n_settled: int = 0
-    n_updates: int = 0
     # How many labels there were when a model was last trained, published or not.
     n_labels_tried: int = 0
     # Whether an update took its files but did not reach its end.

@@ -13,6 +13,7 @@ from krein_flows.study import Study, check_job
 _JUDGING_SHARE = 0.5
 # Beyond this many, more objects teach a model more than they sharpen its test.
 _ENOUGH_TO_JUDGE = 5000
+_TELLING_COLUMNS = 64
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ def retrain(study: Study, current: Any, out: Location) -> Retraining:
     one_class = labels.classifies and len(np.unique(labels.values)) < 2
     # A landmark has shaped the candidate, so it may not judge it.
     free = fresh if study.matrix.square else np.setdiff1d(fresh, study.matrix.columns)
+    if len(fresh) >= least:
+        free = np.intersect1d(free, _without_copies(study))
     share = min(_JUDGING_SHARE * len(fresh), _ENOUGH_TO_JUDGE) / max(len(free), 1)
     judges = labels.only(free).hold_out(min(share, 1), study.seed)
     facts: dict[str, Any] = {"new_labels": len(fresh), "n_judging": len(judges)}
@@ -53,6 +56,19 @@ def retrain(study: Study, current: Any, out: Location) -> Retraining:
             return Retraining(facts | {"model": "rejected"})
     stages = {"prototypes": {"positions": prototypes.tolist()}, "training": assessed}
     return Retraining(facts | {"model": "published"}, study, candidate, stages)
+
+
+def _without_copies(study: Study) -> np.ndarray:
+    """The labelled objects that no other equals, as one does that arrives again under a new id."""
+    rows = study.labels.positions
+    marks = study.matrix[rows, :_TELLING_COLUMNS].map_rows(_row_marks, "Finding copies")
+    _, first, counts = np.unique(marks, return_index=True, return_counts=True)
+    return rows[first[counts == 1]]
+
+
+def _row_marks(values: np.ndarray) -> np.ndarray:
+    factors = np.random.default_rng(0).integers(2**64, size=values.shape[1], dtype=np.uint64)
+    return values.astype(np.float32).view(np.uint32) @ factors
 
 
 def in_store(model: Any, study: Study) -> Any:

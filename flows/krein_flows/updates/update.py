@@ -4,6 +4,7 @@ Every step is safe to repeat, and the ledger says what an interrupted update has
 """
 
 import json
+import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -80,7 +81,7 @@ class Update:
         if not ledger.founded:
             ledger = self._found(ledger, found)
             left = {name: at for name, at in found.stamps.items() if ledger.stamps.get(name) != at}
-            found = replace(found, stamps=left)
+            found = replace(found, stamps=left, gone=[])
             if not found.bring_news(ledger):
                 return
         ledger, stored = self._step("matrix", lambda: self._take(ledger, found))
@@ -90,31 +91,37 @@ class Update:
         self._outcome["new_objects"] += len(stored) - ledger.n_settled
         if plan.landmarks is not None:
             stored = self._step("landmarks", lambda: self._grow(stored, labels, ledger, plan))
-        features = None if ledger.features is None else np.array(ledger.features, object)
-        study = Study(self.job, plan.seed, stored, labels, stored.rows[:0], features)
+        study = Study(self.job, plan.seed, stored, labels, stored.rows[:0])
         if len(stored) > ledger.n_settled:
             self._step("prediction", lambda: self._place_and_classify(study, ledger))
+            ledger.n_settled = len(stored)
+            ledger.write(self.out)  # or a model that has learned them could classify them again
         if len(labels.values) > ledger.n_labels_tried:
             self._retrain(study, plan)
-        ledger.n_settled, ledger.n_labels_tried = len(stored), len(labels.values)
-        ledger.n_updates, ledger.unfinished = ledger.n_updates + 1, False
+        ledger.n_labels_tried, ledger.unfinished = len(labels.values), False
         ledger.write(self.out)
 
     def _found(self, ledger: Ledger, found: Arrivals) -> Ledger:
         """Do the first run, or adopt the results of `krein run`."""
         if not ledger.unfinished and self._has_finished_run():
-            embedding = load_model(f"{self.out}/embedding.zarr")
-            names = getattr(embedding, "feature_names_in_", None)
-            features = None if names is None else names.tolist()
-            return Ledger(founded=True, n_settled=len(embedding.embedding_), features=features)
-        # An interrupted first run goes on with the files that it began with.
-        first = Arrivals(ledger.stamps or found.stamps, [], found.labels_stamp)
-        files = arrivals.read_files(self.job, list(first.stamps))
-        run = Run(self.job, arrivals.joined(self.job, files))
+            return Ledger(founded=True, n_settled=len(open_store(f"{self.out}/matrix.zarr")))
+        # An interrupted first run goes on with the files that it began with, if they are intact.
+        touched = {*found.gone, *found.stamps}
+        kept = {name: stamp for name, stamp in ledger.stamps.items() if name not in touched}
+        stamps = kept if kept and kept == ledger.stamps else kept | found.stamps
+        first = Arrivals(stamps, [], found.labels_stamp)
+        if not stamps:
+            raise InputError(f"There are no files to read in {self.job.input}.")
+        files = arrivals.read_files(self.job, list(stamps))
+        job = self.job.model_copy(update={"overwrite": True}) if ledger.unfinished else self.job
+        run = Run(job, join_files(files))
         ledger, _ = arrivals.entered(self.job, Ledger(), first, [*files.values()], run.file.ids)
-        ledger = replace(ledger, features=run.matrix.source.feature_names)
         replace(ledger, unfinished=True).write(self.out)
-        self._first_run(run)
+        try:
+            self._first_run(run)
+        except InputError:  # these files will not do, so the next try takes all that there are
+            Ledger(unfinished=True).write(self.out)
+            raise
         ledger = replace(ledger, founded=True, n_settled=len(run.matrix))
         ledger.n_labels_tried = len(run.labels.values)
         ledger.write(self.out)
@@ -135,8 +142,8 @@ class Update:
         """Every check comes before the first write."""
         job, path = self.job, f"{self.out}/matrix.zarr"
         stored = open_store(path)
-        files = arrivals.read_files(job, list(found.stamps))
-        files = {name: self._fitting(name, file, stored, ledger) for name, file in files.items()}
+        files = arrivals.read_files(job, list(found.stamps), labels_optional=True)
+        files = {name: self._fitting(name, file, stored) for name, file in files.items()}
         whole = join_files(files) if files else None
         ledger, warnings = arrivals.entered(job, ledger, found, [*files.values()], stored.ids)
         with naming(", ".join(files) or str(job.labels)):
@@ -148,9 +155,7 @@ class Update:
         ledger.write(self.out)
         return ledger, stored
 
-    def _fitting(
-        self, name: str, file: ObjectFile, stored: Dissimilarity, ledger: Ledger
-    ) -> ObjectFile:
+    def _fitting(self, name: str, file: ObjectFile, stored: Dissimilarity) -> ObjectFile:
         """The file as the store takes it, or an error that names it."""
         measure, asked = (
             stored.source.measure,
@@ -160,7 +165,7 @@ class Update:
             held = measure or "precomputed"
             raise StoreError(f"{self.out} holds a run under {held}, not {asked}.")
         with naming(name):
-            file = with_columns(file, ledger.features, measure)
+            file = with_columns(file, stored.source.feature_names, measure)
             between(measure, object_axis(measure, file.data, file.ids), stored.source.rows)
         return file
 
@@ -169,7 +174,7 @@ class Update:
     ) -> Dissimilarity:
         assert plan.landmarks is not None
         most = self.job.serve.max_landmarks or 2 * plan.landmarks
-        rng = np.random.default_rng([plan.seed, ledger.n_updates])
+        rng = np.random.default_rng([plan.seed, ledger.n_settled])
         grown, warnings = grow_landmarks(
             stored, labels, ledger.n_settled, plan.landmarks, most, rng
         )
@@ -188,7 +193,11 @@ class Update:
             points = np.vstack([points, embedding.transform(matrix[len(points) :])])
         results.save_coordinates(self.out, embedding, matrix.ids, points)
         if (model := self._published()) is not None:
-            new, key = matrix[ledger.n_settled :], f"predictions/{ledger.n_updates + 1:06}.csv"
+            taken = (
+                re.fullmatch(r"predictions/(\d+)\.csv", key) for key in self.out.keys("predictions")
+            )
+            number = max((int(match[1]) for match in taken if match), default=0) + 1
+            new, key = matrix[ledger.n_settled :], f"predictions/{number:06}.csv"
             self.out.write(key, csv_bytes(prediction_table(in_store(model, study), new, new.ids)))
             self._outcome["predictions"] = f"{self.out}/{key}"
 
