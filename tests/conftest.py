@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 import tempfile
 from urllib.error import URLError
@@ -20,6 +21,8 @@ def pytest_configure(config):
     for name in list(os.environ):
         if name.startswith(("PREFECT_API_", "PREFECT_PROFILE", "AWS_")):
             del os.environ[name]
+    # A background shell ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     home = tempfile.TemporaryDirectory(prefix="krein-prefect-", ignore_cleanup_errors=True)
     config.add_cleanup(home.cleanup)
     os.environ.update(PREFECT_HOME=home.name, AWS_EC2_METADATA_DISABLED="true", MPLBACKEND="agg")

@@ -197,7 +197,7 @@ def test_s3_goes_away_and_comes_back(s3, tmp_path):
 
 def test_wrong_keys_and_absent_stores_on_s3_are_explained(s3, monkeypatch):
     with pytest.raises(StoreError, match="There is no matrix"):
-        krein.open_matrix(s3.url("absent"))
+        krein.open_matrix(s3.url("absent.zarr"))
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-secret")
     with pytest.raises(StoreError, match="Could not .*403") as failure:
         write(s3.url("denied"))

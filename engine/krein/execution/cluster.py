@@ -53,9 +53,8 @@ def check_cluster(client: Any) -> None:
 
 
 @contextmanager
-def explaining_losses() -> Iterator[None]:
+def explaining_losses(client: Any) -> Iterator[None]:
     from distributed import KilledWorker
-    from distributed.client import ClosedClientError
     from distributed.comm import CommClosedError
 
     try:
@@ -65,7 +64,9 @@ def explaining_losses() -> Iterator[None]:
             "The same block has killed several workers, most likely for lack of memory. Lower the "
             "budget (--memory) or enlarge the workers, and run again to resume."
         ) from error
-    except (CancelledError, ClosedClientError, CommClosedError) as error:
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+            raise
         raise KreinError(
             "The connection to the Dask scheduler was lost. What is stored is kept: run again to "
             "resume."

@@ -62,7 +62,7 @@ def thread_count() -> int:
     """How many blocks can run at once."""
     client = cluster.active_client()
     if client is not None:
-        with cluster.explaining_losses():
+        with cluster.explaining_losses(client):
             return max(1, sum(client.nthreads().values()))
     import dask
     from dask.system import CPU_COUNT
@@ -151,7 +151,10 @@ def _on_workers(client: Any, calls: Iterator[_Call], count: int, affordable: int
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
             return client.submit(_run_on_worker, version.build(), dumps(batch), pure=False)
 
-    with cluster.explaining_losses(), closing(_in_order(submit_next, current_window)) as batches:
+    with (
+        cluster.explaining_losses(client),
+        closing(_in_order(submit_next, current_window)) as batches,
+    ):
         cluster.check_cluster(client)
         for results, seconds in batches:
             batch_size = int(_TASK_SECONDS * len(results) / max(seconds, 1e-4))
