@@ -40,7 +40,8 @@ def krylov_axes(
         values, mix = lanczos.step("Embedding")
         floor, ends = lanczos.floor(values, problem.precision), wanted.extremes(values)
         unavoidable = 4 * (floor + problem.precision * np.abs(values).max())
-        close = lanczos.residuals(mix[:, ends]) <= tol * np.abs(values[ends]) + unavoidable
+        allowed = np.maximum(tol * np.abs(values[ends]), unavoidable)
+        close = lanczos.residuals(mix[:, ends]) <= allowed
         # One block has not yet been turned towards anything, however small its residuals.
         if (lanczos.passes > 1 and close.all()) or lanczos.passes == MOST_PASSES:
             break
