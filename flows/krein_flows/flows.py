@@ -6,6 +6,7 @@ which cost nothing if they are done.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from prefect import flow, get_run_logger, task
@@ -42,9 +43,10 @@ def update_job(job: Job | str) -> Result:
         outcome = update.carry_out()
     for warning in outcome["warnings"]:
         get_run_logger().warning("%s", warning)
-    get_run_logger().info("%s", "; ".join(map(": ".join, wording.update_rows(outcome).items())))
+    rows = wording.update_rows(outcome)
+    get_run_logger().info("%s", "; ".join(map(": ".join, rows.items())))
     if outcome["new_objects"] or outcome["warnings"] or outcome["model"] != "unchanged":
-        artifacts.show_rows("update", wording.update_rows(outcome))
+        artifacts.show_rows("update", rows)
     if update.summary is not None:
         _show(update.summary)
     return outcome
@@ -92,16 +94,21 @@ def _run_up_to(stage: str, job: Job | str) -> Result:
         run = Run(job)
         if stage == "training" and run.labels.task is None:
             raise InputError(f"{job.input} has no labels to train on.")
-        with lease(run.out):
-            run.out.delete(UPDATES)
+        with _taking_over(run):
             _run_stages(run, [*STAGES[stage][1], stage])
     return run.results[stage]
 
 
 def _run_anew(run: Run) -> Result:
+    with _taking_over(run):
+        return _run_all(run)
+
+
+@contextmanager
+def _taking_over(run: Run) -> Iterator[None]:
     with lease(run.out):
         run.out.delete(UPDATES)  # which only --overwrite gets this far with
-        return _run_all(run)
+        yield
 
 
 def _run_all(run: Run) -> Result:
@@ -115,7 +122,7 @@ def _run_all(run: Run) -> Result:
 def _run_stages(run: Run, names: list[str]) -> None:
     run.plan.write(run.out)
     for name in names:
-        _in_task(name, lambda: STAGES[name][0](run))  # noqa: B023
+        _in_task(name, partial(STAGES[name][0], run))
 
 
 def _in_task(name: str, work: Callable[[], Any]) -> Any:

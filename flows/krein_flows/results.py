@@ -30,10 +30,14 @@ def save_embedding(study: Study, out: Location) -> dict[str, Any]:
     return describe_embedding(embedding)
 
 
+def coordinates_table(embedding: Any, ids: np.ndarray, points: np.ndarray) -> dict[str, Any]:
+    return {"id": ids, **dict(zip(embedding.get_feature_names_out(), points.T, strict=True))}
+
+
 def save_coordinates(out: Location, embedding: Any, ids: np.ndarray, points: np.ndarray) -> None:
-    axes = dict(zip(embedding.get_feature_names_out(), points.T, strict=True))
+    table = coordinates_table(embedding, ids, points)
     metadata = {"eigenvalues": embedding.eigenvalues_.tolist()}
-    out.write("embedding.parquet", parquet_bytes({"id": ids, **axes}, metadata))
+    out.write("embedding.parquet", parquet_bytes(table, metadata))
 
 
 def read_coordinates(out: Location) -> np.ndarray:

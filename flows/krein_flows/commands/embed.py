@@ -6,7 +6,7 @@ from typing import Any
 
 from krein.embedding.estimator import PseudoEuclideanEmbedding
 from krein.errors import InputError
-from krein.formats.export import coordinates_format, write_coordinates
+from krein.formats.export import coordinates_format, csv_bytes, write_coordinates
 from krein.formats.objects import ObjectFile
 from krein.formats.staging import check_target, staged
 from krein.matrix.display import text_table
@@ -15,9 +15,8 @@ from krein.models.files import save_model
 from krein.storage import commits
 from krein.storage.location import location_of
 from krein_flows.commands import Outcome
-from krein_flows.commands.tables import TableOutput
 from krein_flows.inputs import estimator_measure
-from krein_flows.results import describe_embedding
+from krein_flows.results import coordinates_table, describe_embedding
 from krein_flows.wording import embedding_words
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -49,9 +48,8 @@ class EmbeddingOutputs:
         names, facts = fitted.get_feature_names_out(), describe_embedding(fitted)
         written = [path for path in (self.out, self.model, *self.plots.values()) if path]
         if not written:
-            table = {"id": file.ids, **dict(zip(names, fitted.embedding_.T, strict=True))}
-            printed = TableOutput(None, False).deliver(table, "")
-            return Outcome(facts | {"coordinates": table}, printed.words)
+            table = coordinates_table(fitted, file.ids, fitted.embedding_)
+            return Outcome(facts | {"coordinates": table}, csv_bytes(table))
         if self.out is not None:
             axes = fitted.embedding_, fitted.eigenvalues_
             options = {"names": names, "shares": fitted.explained_ratio_}

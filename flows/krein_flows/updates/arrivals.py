@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from pandas import isna
 
 from krein.errors import InputError
 from krein.formats.labels import read_labels, tidy_labels
@@ -104,7 +105,7 @@ def entered(
         "labels_stamp": arrivals.labels_stamp,
     }
     grown = replace(ledger, ids=ids, files=sources, labels=labels, **changes)
-    lost = _are_none(sources) & ~(_are_none(before) & (known >= 0))
+    lost = isna(sources) & ~(isna(before) & (known >= 0))
     if not lost.any():
         return grown, []
     origin = quote(sorted({name for name in before[lost] if name})) or "the input"
@@ -131,13 +132,9 @@ def _from_table(job: Job, ids: np.ndarray) -> np.ndarray:
 
 def _merged(ids: np.ndarray, earlier: np.ndarray, now: np.ndarray) -> np.ndarray:
     """A label may arrive late, but one that the model may have learned from must not change."""
-    now = np.where(_are_none(now), earlier, now)
-    differing = np.flatnonzero(~_are_none(earlier) & (earlier != now))
+    now = np.where(isna(now), earlier, now)
+    differing = np.flatnonzero(~isna(earlier) & (earlier != now))
     if changed := [ids[at] for at in differing if str(earlier[at]) != str(now[at])]:
         raise ChangedObjectsError(f"The labels of {quote(changed)} have changed.")
     tidy = tidy_labels(now.tolist())
     return now if tidy is None else tidy.astype(object)
-
-
-def _are_none(values: np.ndarray) -> np.ndarray:
-    return np.array([value is None or value != value for value in values], bool)

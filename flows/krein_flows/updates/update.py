@@ -84,10 +84,9 @@ class Update:
             found = replace(found, stamps=left, gone=[])
             if not found.bring_news(ledger):
                 return
-        ledger, stored = self._step("matrix", lambda: self._take(ledger, found))
+        ledger, stored, labels = self._step("matrix", lambda: self._take(ledger, found))
         plan = Plan.read(self.out)
         assert plan is not None
-        labels = Labels.of(ledger.labels, self._task())
         self._outcome["new_objects"] += len(stored) - ledger.n_settled
         if plan.landmarks is not None:
             stored = self._step("landmarks", lambda: self._grow(stored, labels, ledger, plan))
@@ -103,8 +102,8 @@ class Update:
 
     def _found(self, ledger: Ledger, found: Arrivals) -> Ledger:
         """Do the first run, or adopt the results of `krein run`."""
-        if not ledger.unfinished and self._has_finished_run():
-            return Ledger(founded=True, n_settled=len(open_store(f"{self.out}/matrix.zarr")))
+        if not ledger.unfinished and (count := self._objects_of_finished_run()):
+            return Ledger(founded=True, n_settled=count)
         # An interrupted first run goes on with the files that it began with, if they are intact.
         touched = {*found.gone, *found.stamps}
         kept = {name: stamp for name, stamp in ledger.stamps.items() if name not in touched}
@@ -129,16 +128,15 @@ class Update:
         self._outcome["model"] = "published" if run.labels.task else "unchanged"
         return ledger
 
-    def _has_finished_run(self) -> bool:
-        """A summary that an interrupted `--overwrite` has left behind is of other objects."""
+    def _objects_of_finished_run(self) -> int:
+        """Or 0. A summary that an interrupted `--overwrite` has left behind is of other objects."""
         summary = self.out.read("summary.json")
         if summary is None:
-            return False
-        return json.loads(summary.tobytes())["n_objects"] == len(
-            open_store(f"{self.out}/matrix.zarr")
-        )
+            return 0
+        count = len(open_store(f"{self.out}/matrix.zarr"))
+        return count if json.loads(summary.tobytes())["n_objects"] == count else 0
 
-    def _take(self, ledger: Ledger, found: Arrivals) -> tuple[Ledger, Dissimilarity]:
+    def _take(self, ledger: Ledger, found: Arrivals) -> tuple[Ledger, Dissimilarity, Labels]:
         """Every check comes before the first write."""
         job, path = self.job, f"{self.out}/matrix.zarr"
         stored = open_store(path)
@@ -147,13 +145,13 @@ class Update:
         whole = join_files(files) if files else None
         ledger, warnings = arrivals.entered(job, ledger, found, [*files.values()], stored.ids)
         with naming(", ".join(files) or str(job.labels)):
-            Labels.of(ledger.labels, self._task())
+            labels = Labels.of(ledger.labels, self._task())
         if whole is not None:
             stored = append_objects(path, whole.data, ids=whole.ids)
         self._outcome["warnings"] += warnings
         ledger = replace(ledger, unfinished=True)
         ledger.write(self.out)
-        return ledger, stored
+        return ledger, stored, labels
 
     def _fitting(self, name: str, file: ObjectFile, stored: Dissimilarity) -> ObjectFile:
         """The file as the store takes it, or an error that names it."""
