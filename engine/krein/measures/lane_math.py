@@ -13,7 +13,9 @@ from krein.measures.lanes import LANE_BYTES, Lanes, broadcast, intrinsic, lanewi
 
 FLOAT64_LANES = LANE_BYTES // 8
 # For parts of a kernel. A call would pass lanes through memory and count references to arrays.
-inlined: Any = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
+_INLINE = {"forceinline": True, "error_model": "numpy", "_nrt": False}
+inlined: Any = register_jitable(**_INLINE)
+INLINED_OVERLOAD: dict[str, Any] = {"strict": False, "jit_options": _INLINE}
 _INT32 = ir.IntType(32)
 
 

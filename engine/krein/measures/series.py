@@ -1,13 +1,12 @@
 """Elastic measures on series of any length and number of channels."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from krein.errors import InputError
-from krein.measures import series_kernels as kernels
+from krein.measures import series_cells as cells
 from krein.measures.base import IdOf, Measure, first_owner, require_finite
 from krein.measures.lanes import lane_count, rows_fill_lanes_better
 from krein.measures.objects import Objects, Ragged, is_numeric, spans
@@ -26,6 +25,7 @@ class Elastic(Measure):
     (length,) or (length, channels). Trailing NaN is padding.
     """
 
+    rule: ClassVar[Any]
     bytes_per_value = 120
     _seconds_per_cell: ClassVar[float] = 1e-10
 
@@ -74,14 +74,11 @@ class Elastic(Measure):
         return self._values(_in_float64(rows), _in_float64(columns))
 
     def _values(self, rows: Ragged, columns: Ragged) -> np.ndarray:
-        rule = self._rule(rows.values.shape[1])
+        channels = rows.values.shape[1]
+        rule = self.rule(channels if channels > 1 else None)
         sides = self._features(rows), self._features(columns)
         sweep = Sweep(rule, self.window, *sides, self._cost_per_lag())
         return values_within_contract(sweep, self.dtype)
-
-    @abstractmethod
-    def _rule(self, channels: int) -> Any:
-        """The rule that picks this measure's cell."""
 
     def _cost_per_lag(self) -> float:
         """What a match costs for each sample of |i - j|."""
@@ -100,10 +97,8 @@ class Dtw(Elastic):
     """The root of the least sum of squared differences along a path that all channels share."""
 
     name = "dtw"
+    rule = cells.DtwRule
     _seconds_per_cell = 4e-11
-
-    def _rule(self, channels: int) -> Any:
-        return kernels.DtwRule(channels)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,15 +106,13 @@ class Erp(Elastic):
     """Edit distance with real penalty (Chen and Ng): a gap is a sample of value `g`."""
 
     name = "erp"
+    rule = cells.ErpRule
 
     g: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _require_number("g", self.g, least=-_LARGEST["float32"])
-
-    def _rule(self, channels: int) -> Any:
-        return kernels.ErpRule(channels)
 
     def _features(self, series: Ragged) -> Ragged:
         # A leading gap in both series turns the table's borders into ordinary cells.
@@ -130,9 +123,15 @@ class Erp(Elastic):
 
 @dataclass(frozen=True, kw_only=True)
 class Msm(Elastic):
-    """Move-split-merge (Stefan, Athitsos and Das), summed over channels; a split costs `c`."""
+    """Move-split-merge (Stefan, Athitsos and Das), summed over channels; a split costs `c`.
+
+    The distance of b from the interval between a and y is (|b - a| + |b - y| - |a - y|) / 2. So
+    along any path, twice its cost is that under `twe` with nu = 0 and lmbda = 2 c, plus the
+    distance between the last samples.
+    """
 
     name = "msm"
+    rule = cells.TweRule
 
     c: float = 1.0
 
@@ -141,23 +140,15 @@ class Msm(Elastic):
         _require_number("c", self.c, least=0)
 
     def _values(self, rows: Ragged, columns: Ragged) -> np.ndarray:
-        channels = rows.values.shape[1]
-        if channels == 1:
-            return super()._values(rows, columns)
-        total = np.zeros((len(rows), len(columns)))
-        for channel in range(channels):
-            sides = (Ragged(side.values[:, [channel]], side.offsets) for side in (rows, columns))
-            total += super()._values(*sides)
-        return total.astype(self.dtype, copy=False)
-
-    def _rule(self, channels: int) -> Any:
-        return kernels.MsmRule(channels)
+        twice = np.zeros((len(rows), len(columns)))
+        for channel in range(rows.values.shape[1]):
+            sides = [Ragged(side.values[:, [channel]], side.offsets) for side in (rows, columns)]
+            twice += super()._values(*sides)
+            twice += np.abs(np.subtract.outer(*(s.values[s.offsets[1:] - 1, 0] for s in sides)))
+        return (twice / 2).astype(self.dtype, copy=False)
 
     def _features(self, series: Ragged) -> Ragged:
-        steps = _steps(series)
-        fall, rise, c = np.minimum(steps, 0), np.maximum(steps, 0), np.full_like(steps, self.c)
-        features = np.column_stack([series.values, fall, rise, c, c + np.abs(steps)])
-        return Ragged(features, series.offsets)
+        return _with_deletions(series, 2 * self.c)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +156,7 @@ class Twe(Elastic):
     """Time warp edit distance (Marteau), with stiffness `nu` and deletion penalty `lmbda`."""
 
     name = "twe"
+    rule = cells.TweRule
 
     nu: float = 0.001
     lmbda: float = 1.0
@@ -174,22 +166,18 @@ class Twe(Elastic):
         _require_number("nu", self.nu, least=0)
         _require_number("lmbda", self.lmbda, least=0)
 
-    def _rule(self, channels: int) -> Any:
-        return kernels.TweRule(channels)
-
     def _cost_per_lag(self) -> float:
         return 2.0 * self.nu
 
     def _features(self, series: Ragged) -> Ragged:
-        deletion = _norms(_steps(series)) + (self.nu + self.lmbda)
-        return Ragged(np.column_stack([series.values, deletion]), series.offsets)
+        return _with_deletions(series, self.nu + self.lmbda)
 
 
-def _steps(series: Ragged) -> np.ndarray:
-    """The change that leads to each sample, and zero at the first of a series."""
+def _with_deletions(series: Ragged, penalty: float) -> Ragged:
+    """Deleting a sample costs the penalty and the step that leads to it."""
     steps = series.values - np.roll(series.values, 1, axis=0)
     steps[series.offsets[:-1]] = 0
-    return steps
+    return Ragged(np.column_stack([series.values, _norms(steps) + penalty]), series.offsets)
 
 
 def _norms(samples: np.ndarray) -> np.ndarray:

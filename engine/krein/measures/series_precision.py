@@ -10,7 +10,7 @@ import numpy as np
 
 from krein.measures.jit import kernel
 from krein.measures.objects import Ragged
-from krein.measures.series_kernels import ErpRule
+from krein.measures.series_cells import ErpRule, SavingRule
 from krein.measures.series_sweep import Sweep
 
 Draft: TypeAlias = tuple[np.ndarray, list[np.ndarray]]
@@ -24,15 +24,13 @@ _SMALLEST, _LARGEST = 1e-15, 1e15
 # The range of int32, less room for rounding.
 _UNITS = 0.999 * 2**31
 # If a path can be off by more units than this, too few values of a draft would stand.
-_MOST_UNITS_OFF = 3600
+_MOST_UNITS_OFF = 7200
 # With more doubtful pairs than this, gathering them costs more than doing all pairs again.
 _MOST_TO_GATHER = 0.4
 
 
 def values_within_contract(sweep: Sweep, dtype: str) -> np.ndarray:
-    in_integers = sweep.root == 1 and sweep.rule.channels == 1
-    make_draft = _draft_in_int32 if in_integers else _draft_in_float32
-    if dtype == "float32" and (draft := make_draft(sweep)):
+    if dtype == "float32" and (draft := _draft(sweep)):
         values, limits = draft
         rows, columns = sweep.sides
         doubtful = _below(
@@ -47,8 +45,15 @@ def values_within_contract(sweep: Sweep, dtype: str) -> np.ndarray:
     return sweep.all_pairs("float64").astype(dtype, copy=False)
 
 
+def _draft(sweep: Sweep) -> Draft | None:
+    """Edit measures on one channel use fixed point, whose sums stay exact on long paths."""
+    if sweep.root == 2 or sweep.rule.channels:
+        return _draft_in_float32(sweep)
+    return _erp_in_int32(sweep) if isinstance(sweep.rule, ErpRule) else _twe_in_int32(sweep)
+
+
 def _draft_in_float32(sweep: Sweep) -> Draft | None:
-    channels = sweep.rule.channels
+    channels = sweep.rule.channels or 1
     for side in sweep.sides:
         # A square root halves the relative error of the sum.
         too_long = side.lengths.max() + channels - 1 > _STEPS_IN_FLOAT32 * sweep.root
@@ -60,37 +65,54 @@ def _draft_in_float32(sweep: Sweep) -> Draft | None:
     return sweep.all_pairs("float32"), limits
 
 
-def _draft_in_int32(sweep: Sweep) -> Draft | None:
-    """An edit measure on one channel in fixed point, whose sums stay exact on long paths."""
-    # Each feature is rounded by half a unit; a step of msm or twe reads up to three per sample.
-    off_per_sample = 0.5 if isinstance(sweep.rule, ErpRule) else 1.5
+def _erp_in_int32(sweep: Sweep) -> Draft | None:
+    most = max(_sums(side, side.values[:, 1]).max() for side in sweep.sides)
+    if 0.5 * sweep.longest_path > _MOST_UNITS_OFF or not _SMALLEST < most < _LARGEST:
+        return None
+    unit, gap_value = most / _UNITS, sweep.rows.values[0, 0]
+    rows, columns = (
+        Ragged(np.rint((side.values[:, :1] - gap_value) / unit * [-1, 1]).clip(max=0), side.offsets)
+        for side in sweep.sides
+    )
+    # Skipping everything saves nothing and is open to every cell, so no cell need be barred.
+    costs = 2.0 * Sweep(SavingRule(), sweep.window, rows, columns, 0, 0, 0).all_pairs("int32")
+    costs -= _sums(rows, rows.values).sum(axis=1)[:, None]
+    costs -= _sums(columns, columns.values).sum(axis=1)
+    return _from_units(costs, sweep, unit, off_per_sample=0.5)
+
+
+def _twe_in_int32(sweep: Sweep) -> Draft | None:
+    # A match reads two samples of each series and a lag's cost, each rounded by half a unit.
+    off_per_sample = 1.25 if sweep.cost_per_lag else 1.0
     if sweep.window == 0 or off_per_sample * sweep.longest_path > _MOST_UNITS_OFF:
         return None
     low = min(side.values[:, 0].min() for side in sweep.sides)
     spread = max(side.values[:, 0].max() for side in sweep.sides) - low
     # Within any band wider than 0, a path can match the first samples and skip all the others.
-    dearest_path = spread + sum(
-        np.add.reduceat(side.values[:, -1], side.offsets[:-1]).max() for side in sweep.sides
-    )
-    dearest_step = 2 * spread + max(side.values[:, -1].max() for side in sweep.sides)
+    dearest_path = spread + sum(_sums(side, side.values[:, 1]).max() for side in sweep.sides)
+    dearest_step = 2 * spread + max(side.values[:, 1].max() for side in sweep.sides)
     dearest_step += sweep.cost_per_lag * sweep.longest_path
     if not _SMALLEST < dearest_path < _LARGEST:
         return None
-    unit = (dearest_path + dearest_step) / _UNITS
-    rows, columns = (_in_units(side, low, unit) for side in sweep.sides)
-    barred = dearest_path / unit + _MOST_UNITS_OFF
-    in_units = Sweep(sweep.rule, sweep.window, rows, columns, sweep.cost_per_lag / unit, barred)
-    costs = in_units.all_pairs("int32")
+    # Paths start from the least integer, which doubles their range.
+    unit = (dearest_path + 2 * dearest_step) / (2 * _UNITS)
+    rows, columns = (
+        Ragged(np.rint((side.values - [low, 0]) / unit), side.offsets) for side in sweep.sides
+    )
+    extremes = -(2**31), int(dearest_path / unit) + _MOST_UNITS_OFF - 2**31
+    in_units = Sweep(sweep.rule, sweep.window, rows, columns, sweep.cost_per_lag / unit, *extremes)
+    costs = in_units.all_pairs("int32").view(np.uint32) ^ np.uint32(2**31)
+    return _from_units(costs, sweep, unit, off_per_sample)
+
+
+def _sums(series: Ragged, values: np.ndarray) -> np.ndarray:
+    return np.add.reduceat(values, series.offsets[:-1])
+
+
+def _from_units(costs: np.ndarray, sweep: Sweep, unit: float, off_per_sample: float) -> Draft:
     gain = off_per_sample * unit / _SHARE_IN_INT32
     limits = [(gain * side.lengths).astype(np.float32) for side in sweep.sides]
     return np.multiply(costs, np.float32(unit), dtype=np.float32), limits
-
-
-def _in_units(side: Ragged, origin: float, unit: float) -> Ragged:
-    features = side.values.copy()
-    features[:, 0] -= origin
-    features /= unit
-    return Ragged(np.rint(features, out=features), side.offsets)
 
 
 @kernel

@@ -7,18 +7,23 @@ import numpy as np
 
 from krein.measures.lanes import aligned_zeros, lane_count
 from krein.measures.objects import Ragged
-from krein.measures.series_kernels import DtwRule, sweep_jobs
+from krein.measures.series_cells import DtwRule
+from krein.measures.series_kernels import sweep_jobs
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """A recurrence over two batches of float64 features. No path costs as much as `barred`."""
+    """A recurrence over two batches of float64 features.
+
+    Paths start from the cost `origin`, and none reaches `barred`.
+    """
 
     rule: Any
     window: int | None
     rows: Ragged
     columns: Ragged
     cost_per_lag: float
+    origin: float = 0.0
     barred: float = np.inf
 
     @property
@@ -56,10 +61,13 @@ class Sweep:
         rows, columns, dtype = self.rows, self.columns, np.dtype(precision)
         height, width = int(rows.lengths.max()), int(columns.lengths.max())
         window = height + width if self.window is None else min(self.window, height + width)
-        shapes = (width, columns.values.shape[1]), (width,), (), (height + 1,), (height + width,)
+        lags = np.abs(np.arange(-max(height, width), max(height, width) + 1))
+        shapes = (width, columns.values.shape[1]), (width,), (), (height + 1,), lags.shape
         vectors = (aligned_zeros((*shape, lane_count(dtype)), dtype) for shape in shapes)
-        scratch = *vectors, (self.cost_per_lag * np.arange(max(height, width))).astype(dtype)
+        lag_costs = self.cost_per_lag * lags
+        scratch = *vectors, (np.rint(lag_costs) if dtype.kind == "i" else lag_costs).astype(dtype)
         costs = np.empty((len(rows), len(columns)), dtype)
         sides = rows.values.astype(dtype, copy=False), rows.offsets, columns.values, columns.offsets
-        sweep_jobs(self.rule, window, self.barred, *sides, jobs, members, scratch, costs)
+        extremes = dtype.type(self.origin), dtype.type(self.barred)
+        sweep_jobs(self.rule, window, extremes, *sides, jobs, members, scratch, costs)
         return costs

@@ -8,7 +8,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 from numba.extending import overload
 
-from krein.measures.lane_math import at_least_normal, exp, lane_max, lane_sum, log, power_series
+from krein.measures.lane_math import (
+    INLINED_OVERLOAD,
+    at_least_normal,
+    exp,
+    lane_max,
+    lane_sum,
+    log,
+    power_series,
+)
 from krein.measures.lanes import absolute, if_less, maximum
 
 # For t^2 below this, the two logarithms of the Jensen-Shannon term cancel, and a series is used.
@@ -70,7 +78,6 @@ class Divergence(NamedTuple):
 
 
 Cell: TypeAlias = Gap | LargestGap | SquaredGap | PowerOfGap | RelativeGap | Mismatch | Divergence
-_INLINED: dict[str, Any] = {"strict": False, "jit_options": {"forceinline": True}}
 
 
 def term(cell: Cell, x: Any, y: Any) -> Any:
@@ -93,25 +100,25 @@ def complete(cell: Cell, total: Any, seen: Any, whole: Any) -> Any:
     """
 
 
-@overload(term, **_INLINED)
+@overload(term, **INLINED_OVERLOAD)
 def _term(self: Any, x: Any, y: Any) -> Any:
     return self.instance_class.term
 
 
-@overload(merge, **_INLINED)
+@overload(merge, **INLINED_OVERLOAD)
 def _merge(cell: Any, total: Any, more: Any) -> Any:
     if cell.instance_class is LargestGap:
         return lambda cell, total, more: maximum(total, more)
     return lambda cell, total, more: total + more
 
 
-@overload(across_lanes, **_INLINED)
+@overload(across_lanes, **INLINED_OVERLOAD)
 def _across_lanes(cell: Any, totals: Any) -> Any:
     reduce = lane_max if cell.instance_class is LargestGap else lane_sum
     return lambda cell, totals: reduce(totals)
 
 
-@overload(complete, **_INLINED)
+@overload(complete, **INLINED_OVERLOAD)
 def _complete(cell: Any, total: Any, seen: Any, whole: Any) -> Any:
     def largest(cell: Any, total: Any, seen: Any, whole: Any) -> Any:
         return if_less(total, whole, if_less(seen, whole, whole, -1.0), total)
