@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -27,7 +28,7 @@ benchmarks: $(VENV)/has-benchmark
 	$(BIN)/python -m benchmarks --write
 
 constraints:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --universal --python-version $(VERSION) --upgrade \
 	--no-header --no-annotate --quiet --output-file constraints.txt
 
 $(VENV)/has-krein: pyproject.toml constraints.txt

@@ -1,6 +1,6 @@
 # One image for the scheduler, the workers and the flow, which must all have the same Krein.
 # From the repository's root: docker build --file deploy/Dockerfile --tag krein .
-FROM python:3.13-slim
+FROM python:3.14-slim
 
 COPY pyproject.toml constraints.txt README.md /source/
 COPY engine /source/engine

@@ -45,7 +45,7 @@ def prefect_server(tmp_path_factory):
     def answers():
         try:
             return build_opener(ProxyHandler({})).open(f"{url}/health", timeout=5).close() is None
-        except (URLError, TimeoutError):
+        except URLError, TimeoutError:
             return False
 
     command = [sys.executable, "-m", "prefect", "server", "start", "--no-ui"]

@@ -30,12 +30,12 @@ class Unseen:
     truth: np.ndarray
 
     @classmethod
-    def held_out(cls, study: Study) -> "Unseen":
+    def held_out(cls, study: Study) -> Unseen:
         rows = study.held_out
         return cls(Dissimilarity(study.matrix.source, rows), study.labels.at(rows))
 
     @classmethod
-    def read(cls, job: Job, matrix: Dissimilarity, labels: Labels) -> "Unseen":
+    def read(cls, job: Job, matrix: Dissimilarity, labels: Labels) -> Unseen:
         assert job.test is not None
         measure, features = matrix.source.measure, matrix.source.feature_names
         reading = job.reading | ({"labels": job.test_labels} if job.test_labels else {})

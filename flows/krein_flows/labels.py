@@ -25,7 +25,7 @@ class Labels:
     reason: str
 
     @classmethod
-    def of(cls, given: np.ndarray | None, task: str = "auto") -> "Labels":
+    def of(cls, given: np.ndarray | None, task: str = "auto") -> Labels:
         given = np.empty(0, np.int64) if given is None else given
         positions, values = np.arange(len(given)), given
         if given.dtype == object:
@@ -61,10 +61,10 @@ class Labels:
     def at(self, positions: np.ndarray) -> np.ndarray:
         return self.values[np.searchsorted(self.positions, positions)]
 
-    def only(self, positions: np.ndarray) -> "Labels":
+    def only(self, positions: np.ndarray) -> Labels:
         return replace(self, positions=positions, values=self.at(positions))
 
-    def without(self, positions: np.ndarray) -> "Labels":
+    def without(self, positions: np.ndarray) -> Labels:
         return self.only(np.setdiff1d(self.positions, positions))
 
     def of_all(self, count: int) -> np.ndarray:

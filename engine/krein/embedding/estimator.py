@@ -90,7 +90,7 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
         self.metric_params = metric_params
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> "PseudoEuclideanEmbedding":
+    def fit(self, X: Any, y: Any = None) -> PseudoEuclideanEmbedding:
         check_choice("solver", self.solver, SOLVERS)
         check_choice("space", self.space, SPACES)
         wanted = Wanted.parse(self.n_components, self.space)

@@ -33,7 +33,7 @@ class _Features:
     floor: float
 
     @classmethod
-    def of(cls, among: np.ndarray, precision: float) -> "_Features":
+    def of(cls, among: np.ndarray, precision: float) -> _Features:
         problem = Problem(Wanted(), max(precision, GRAM_PRECISION))
         values, vectors, floor, _ = dense_eigenpairs(among, problem)
         order = np.argsort(-np.abs(values))
@@ -49,7 +49,7 @@ class _Features:
         limit = np.abs(kept).min(initial=np.inf) / 2
         return np.abs(kept) / (kept - (rest.mean().clip(-limit, limit) if rest.size else 0))
 
-    def cut(self, rank: int) -> "_Features":
+    def cut(self, rank: int) -> _Features:
         maps = self.maps[:, :rank] * np.sqrt(np.abs(self.gains(rank)))
         return replace(self, maps=maps, values=self.values[:rank])
 

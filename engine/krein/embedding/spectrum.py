@@ -26,7 +26,7 @@ class Wanted:
     corrected: bool = False
 
     @classmethod
-    def parse(cls, n_components: Any, space: str = "pseudo") -> "Wanted":
+    def parse(cls, n_components: Any, space: str = "pseudo") -> Wanted:
         pair = isinstance(n_components, tuple | list) and len(n_components) == 2
         if n_components is None or is_count(n_components):
             total, ends = n_components, (n_components, n_components)
@@ -106,7 +106,7 @@ class Axes:
         images: np.ndarray,
         means: np.ndarray,
         shift: float,
-    ) -> "Axes":
+    ) -> Axes:
         """From eigenpairs of the whole of B. `images` is B @ vectors."""
         shifted = values + shift
         scale = np.sign(shifted) / np.sqrt(np.abs(shifted))

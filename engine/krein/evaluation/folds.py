@@ -20,7 +20,7 @@ class Folds:
     units: np.ndarray
 
     @classmethod
-    def of(cls, cv: Any, labels: np.ndarray, groups: np.ndarray | None, seed: int) -> "Folds":
+    def of(cls, cv: Any, labels: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
         """`cv` is a number of stratified folds, or a scikit-learn splitter."""
         from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 

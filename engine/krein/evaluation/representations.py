@@ -23,14 +23,12 @@ class Representation:
     kernel: np.ndarray
 
     @classmethod
-    def of_points(
-        cls, points: np.ndarray, train: np.ndarray, negative: int = 0
-    ) -> "Representation":
+    def of_points(cls, points: np.ndarray, train: np.ndarray, negative: int = 0) -> Representation:
         squares = signed_squares(points, points[train], negative)
         centred = points - points[train].mean(axis=0)
         return cls(squares, centred @ centred[train].T)
 
-    def dissimilarity_space(self, train: np.ndarray) -> "Representation":
+    def dissimilarity_space(self, train: np.ndarray) -> Representation:
         """Each object as the vector of its dissimilarities to the training objects."""
         return self.of_points(np.sqrt(self.squares.clip(0)), train)
 

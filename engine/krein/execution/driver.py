@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from krein import version
 from krein.errors import StoreError
@@ -18,9 +18,8 @@ from krein.execution.blas import single_threaded_blas
 from krein.execution.memory import memory_budget
 from krein.execution.progress import report_progress
 
-B = TypeVar("B")
-_Call: TypeAlias = Callable[[], Any]
-_Results: TypeAlias = Generator[Any, None, None]
+type _Call = Callable[[], Any]
+type _Results = Generator[Any]
 
 # A cluster task costs milliseconds, so quick blocks travel together.
 _TASK_SECONDS = 0.5
@@ -30,7 +29,7 @@ _SECONDS_BETWEEN_COUNTS = 2.0
 _state = threading.local()
 
 
-def run_blocks(
+def run_blocks[B](
     function: Callable[..., Any],
     blocks: Sequence[B],
     combine: Callable[[B, Any], object] | None = None,

@@ -21,7 +21,7 @@ def parse_memory(setting: str | float) -> int:
 
     try:
         budget = parse_bytes(setting)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"Memory must be a size such as '2GB', not {setting!r}.") from None
     if budget < _LEAST_BYTES:
         raise InputError(f"Memory must be at least 32MB, not {setting!r}.")

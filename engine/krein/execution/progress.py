@@ -4,12 +4,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeAlias
 
 from krein.execution.notebook_bar import NotebookBar
 
 # Called with a label, the blocks done and the blocks in all.
-Listener: TypeAlias = Callable[[str, int, int], None]
+type Listener = Callable[[str, int, int], None]
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("krein_progress", default=())
 _in_notebooks = (NotebookBar(),)

@@ -1,7 +1,7 @@
 """Finds the data, ids and labels among the named arrays of an .npz, MATLAB or HDF5 file."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from krein.matrix.lazy import UpperTriangle
 from krein.measures.objects import NUMERIC_KINDS, Objects, Ragged, is_numeric, is_sparse
 
 # Each has a shape and a dtype, and is read by slicing.
-Arrays: TypeAlias = Mapping[str, Any]
+type Arrays = Mapping[str, Any]
 
 _DATA = ("X", "D", "matrix", "matrix:0")
 _IDS = ("ids", "order")

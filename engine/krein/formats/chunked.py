@@ -55,7 +55,7 @@ def is_zarr_array(location: Location) -> bool:
         if stored is None:
             return location.read(".zarray") is not None
         return json.loads(stored.tobytes())["node_type"] == "array"
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return False
 
 

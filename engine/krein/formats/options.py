@@ -4,7 +4,7 @@ import re
 import warnings
 from dataclasses import dataclass, fields
 from importlib import import_module
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from krein.matrix.conversions import check_kind
 from krein.storage.location import PathLike
 
 # A name, a number from 0, False for no such column, or None to look for one.
-Column: TypeAlias = str | int | None
+type Column = str | int | None
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Options:
     matrix: bool = False
 
     @classmethod
-    def of(cls, given: dict[str, Any], *, matrix: bool) -> "Options":
+    def of(cls, given: dict[str, Any], *, matrix: bool) -> Options:
         known = [field.name for field in fields(cls) if field.name != "matrix"]
         if unknown := sorted(given.keys() - set(known)):
             raise InputError(f"There is no option {quote(unknown)}, only {quote(known, 20)}.")

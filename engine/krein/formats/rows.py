@@ -33,7 +33,7 @@ def open_text(path: Path) -> TextIO:
     return path.open(encoding="utf-8-sig")
 
 
-def read_lines(path: Path) -> Generator[tuple[int, str], None, None]:
+def read_lines(path: Path) -> Generator[tuple[int, str]]:
     """The lines that are not empty, without stray spaces, each with its number."""
     with open_text(path) as file:
         yield from ((number, line) for number, line in enumerate(map(str.strip, file), 1) if line)
@@ -41,7 +41,7 @@ def read_lines(path: Path) -> Generator[tuple[int, str], None, None]:
 
 def read_rows(
     path: Path, delimiter: str, first_line: int = 1, *, strict: bool = False
-) -> Generator[Row, None, None]:
+) -> Generator[Row]:
     """The rows that are not empty, each with the line on which it starts."""
     with open_text(path) as file:
         yield from split_rows(islice(file, first_line - 1, None), delimiter, first_line, strict)

@@ -90,7 +90,7 @@ class DipoleClassifier(ClassifierMixin, Dipole):
         self.metric_params = metric_params
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "DipoleClassifier":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> DipoleClassifier:
         self._check_parameters()
         check_number("delta", self.delta, auto=True)
         training = self._training(X)

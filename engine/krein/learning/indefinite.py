@@ -114,7 +114,7 @@ def _constrained_dual(
     u = cp.Variable(len(y))
     allowed = [cp.sum(u) == 0, cp.multiply(y, u) >= 0, cp.multiply(y, u) <= costs]
 
-    def tangent(part: np.ndarray, at: np.ndarray) -> "cp.Expression":
+    def tangent(part: np.ndarray, at: np.ndarray) -> cp.Expression:
         return 2 * (part @ (at @ part)) @ u - np.square(at @ part).sum()
 
     def length(at: np.ndarray) -> float:

@@ -76,7 +76,7 @@ class NearestNeighborClassifier(_ReferenceClassifier):
         self.metric_params = metric_params
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "NearestNeighborClassifier":
+    def fit(self, X: Any, y: Any) -> NearestNeighborClassifier:
         count = len(self._remember(X, y))
         if not (is_count(self.n_neighbors) and self.n_neighbors <= count):
             raise InputError(f"n_neighbors must be from 1 to {count}, not {self.n_neighbors!r}.")
@@ -117,7 +117,7 @@ class ParzenClassifier(_ReferenceClassifier):
         self.metric_params = metric_params
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "ParzenClassifier":
+    def fit(self, X: Any, y: Any) -> ParzenClassifier:
         check_number("bandwidth", self.bandwidth, auto=True)
         among = self._remember(X, y)
         self.bandwidth_ = self._best(among) if self.bandwidth == "auto" else float(self.bandwidth)
@@ -166,7 +166,7 @@ class NearestMeanClassifier(_ReferenceClassifier):
         self.metric_params = metric_params
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "NearestMeanClassifier":
+    def fit(self, X: Any, y: Any) -> NearestMeanClassifier:
         among = self._remember(X, y)
         # A class with no reference object is never the nearest.
         self.spreads_ = np.full(len(self.classes_), -np.inf)

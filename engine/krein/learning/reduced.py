@@ -56,7 +56,7 @@ class Reduced:
         n, m = self.columns.shape
         return self.columns.dtype if n * m * m > _ALWAYS_WIDE else np.dtype(float)
 
-    def without(self, rows: np.ndarray) -> "Reduced":
+    def without(self, rows: np.ndarray) -> Reduced:
         """The same problem with no loss on these objects."""
         weights = self.targets.weights.copy()
         weights[rows] = 0
@@ -71,7 +71,7 @@ class Reduced:
     def scores(self, fit: Fit, rows: np.ndarray) -> np.ndarray:
         return fit.intercept - multiply(self.columns[rows], self.squares, fit.a, "Scoring")
 
-    def in_memory(self) -> "Dense":
+    def in_memory(self) -> Dense:
         rows = np.flatnonzero(self.targets.weights)
         squared = self.squares(np.asarray(self.columns[rows]))
         means = squared.mean(axis=0)

@@ -49,7 +49,7 @@ class DipoleRegressor(MultiOutputMixin, RegressorMixin, Dipole):
         self.metric_params = metric_params
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "DipoleRegressor":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> DipoleRegressor:
         self._check_parameters()
         check_number("epsilon", self.epsilon, zero=True)
         training = self._training(X)

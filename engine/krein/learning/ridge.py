@@ -39,7 +39,7 @@ class Ridge:
     whitening: np.ndarray
 
     @classmethod
-    def solving(cls, problem: Reduced, sums: Sums | None = None) -> "Ridge":
+    def solving(cls, problem: Reduced, sums: Sums | None = None) -> Ridge:
         """In one pass; in two, if float32 turns out too coarse for this problem."""
         for dtype in (problem.quick_dtype, np.dtype(float)):
             moments, basis = (sums or Sums()).moments(problem, dtype), problem.basis

@@ -22,14 +22,14 @@ def decision_risk(scores: np.ndarray, targets: Targets) -> float:
     if scores.shape[1] == 1:
         scores = np.hstack([-scores, scores])
     gaps = np.ascontiguousarray((scores - scores.max(axis=1, keepdims=True)).T, np.float32)
-    odds = np.exp(gaps / (4 * max(gaps.std(axis=0).mean(), 1e-12)))
-    weights, least = targets.weights / targets.weights.sum(), np.inf
+    odds = np.exp(gaps / (4 * max(float(gaps.std(axis=0).mean()), 1e-12)))
+    weights, risks = targets.weights / targets.weights.sum(), []
     for _ in range(_TEMPERATURES):
         total, squared = odds.sum(axis=0), np.square(odds)
         own = odds[targets.values, np.arange(len(targets))]
-        least = min(least, weights @ (squared.sum(axis=0) / total**2 - 2 * own / total + 1))
+        risks.append(weights @ (squared.sum(axis=0) / total**2 - 2 * own / total + 1))
         odds = np.maximum(squared, 1e-15)  # halves the temperature; the floor avoids slow denormals
-    return _rounded(least)
+    return _rounded(min(risks))
 
 
 def _rounded(risk: float) -> float:

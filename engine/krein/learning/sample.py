@@ -18,7 +18,7 @@ class Sample:
     @classmethod
     def of(
         cls, columns: Dissimilarity, targets: Targets, most: int, rng: np.random.Generator
-    ) -> "Sample":
+    ) -> Sample:
         rows = np.flatnonzero(targets.weights)
         if len(rows) > most:
             rows = np.sort(rng.choice(rows, most, replace=False))

@@ -31,7 +31,7 @@ class Anchors:
     takes_rows: bool
 
     @classmethod
-    def of(cls, training: Dissimilarity, indices: np.ndarray, takes_rows: bool) -> "Anchors":
+    def of(cls, training: Dissimilarity, indices: np.ndarray, takes_rows: bool) -> Anchors:
         source, positions = training.source, training.rows[indices]
         objects = None
         if source.rows.has_objects:

@@ -31,7 +31,7 @@ class Axis:
     def objects_at(self, positions: np.ndarray) -> Objects:
         return self._objects[compact(positions)]
 
-    def for_worker(self, positions: np.ndarray) -> tuple["Axis", np.ndarray]:
+    def for_worker(self, positions: np.ndarray) -> tuple[Axis, np.ndarray]:
         """What a worker needs to reach these objects, and their positions in it."""
         part = Axis(len(positions), self.ids_at(positions), self.objects_at(positions))
         return part, np.arange(len(positions))

@@ -138,19 +138,19 @@ class Dissimilarity:
         """The indices of the rows that positions, a mask or ids select."""
         return locate(_select(self.rows, key, self.source.rows), self.rows)
 
-    def symmetrize(self, rule: str = "mean") -> "Dissimilarity":
+    def symmetrize(self, rule: str = "mean") -> Dissimilarity:
         """A view in which each pair has the "mean", "min" or "max" of its two values."""
         return self._repaired(Repair("symmetrize", rule))
 
-    def rescale(self, factor: float) -> "Dissimilarity":
+    def rescale(self, factor: float) -> Dissimilarity:
         """A view with all values times `factor`."""
         return self._repaired(Repair("rescale", factor))
 
-    def saturate(self, beta: float) -> "Dissimilarity":
+    def saturate(self, beta: float) -> Dissimilarity:
         """A view of sqrt((1 - exp(-beta d^2)) / beta), which keeps a metric a metric."""
         return self._repaired(Repair("saturate", beta)) if beta != 0 else self
 
-    def _repaired(self, repair: Repair) -> "Dissimilarity":
+    def _repaired(self, repair: Repair) -> Dissimilarity:
         return Dissimilarity(repaired(self.source, repair), self.rows, self.columns)
 
     def block(self, rows: np.ndarray, columns: np.ndarray, mirrored: bool = False) -> Block:

@@ -1,6 +1,6 @@
 """Recognises a custom measure by its values on a few pairs, since its code is never stored."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from krein.measures.base import Measure
 from krein.measures.custom import Custom, beyond_rounding, some_pairs
 
 # Each is [position, position, value].
-Probes: TypeAlias = list[list[Any]]
+type Probes = list[list[Any]]
 
 PROBE_COUNT = 12
 

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import TypeAlias
 from uuid import uuid4
 
 import numpy as np
@@ -17,8 +16,8 @@ from krein.measures.base import Measure, PairError
 from krein.measures.objects import values_per_object
 
 # Indices into the given rows and columns, and whether the block also stands for its mirror image.
-Cut: TypeAlias = tuple[np.ndarray, np.ndarray, bool]
-Portable: TypeAlias = tuple["Source", np.ndarray, np.ndarray]
+type Cut = tuple[np.ndarray, np.ndarray, bool]
+type Portable = tuple[Source, np.ndarray, np.ndarray]
 
 _SAMPLE_SIZE = 64
 _SCRATCH_BYTES_PER_PAIR = 32

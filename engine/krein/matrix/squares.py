@@ -97,7 +97,7 @@ class Moments:
     weight: float
     target_means: np.ndarray
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         """Of the rows of both, with targets on one scale."""
         weight = self.weight + other.weight
         share, gap = other.weight / weight, other.means - self.means

@@ -25,13 +25,13 @@ class Targets:
     weights: np.ndarray
     classes: np.ndarray | None = None
 
-    def __getitem__(self, rows: Any) -> "Targets":
+    def __getitem__(self, rows: Any) -> Targets:
         return replace(self, values=self.values[rows], weights=self.weights[rows])
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def weighted(self, weights: np.ndarray) -> "Targets":
+    def weighted(self, weights: np.ndarray) -> Targets:
         return replace(self, weights=weights)
 
     @property

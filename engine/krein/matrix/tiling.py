@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from math import isqrt
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex
 
 import numpy as np
 
 from krein.matrix.axis import compact
 
 # Gives the height and width of the tiles for a matrix of some height and width.
-Tiling: TypeAlias = Callable[[int, int], tuple[int, int]]
+type Tiling = Callable[[int, int], tuple[int, int]]
 
 # A tile of 4 MB in float32 is read and written at full speed and fits any memory budget.
 _MOST_PAIRS = 1024 * 1024

@@ -28,7 +28,7 @@ class Scoring:
     scale: float
 
     @classmethod
-    def of(cls, matrix: Any, alphabet: Any, gap_open: Any, gap_extend: Any) -> "Scoring":
+    def of(cls, matrix: Any, alphabet: Any, gap_open: Any, gap_extend: Any) -> Scoring:
         numbers = type(gap_open) in (int, float) and type(gap_extend) in (int, float)
         if not (numbers and 0 <= gap_extend <= gap_open <= _LARGEST):
             raise InputError(
@@ -81,7 +81,7 @@ def _own_matrix(matrix: Any, alphabet: Any) -> tuple[np.ndarray, str]:
         )
     try:
         scores = np.array(matrix, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         scores = np.empty(0)
     size = len(alphabet)
     if scores.shape != (size, size) or not (np.abs(scores) <= _LARGEST).all():

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from krein.errors import InputError
 from krein.measures.objects import Objects, Ragged, is_sparse
 
 # The id of the object at a position, for error messages.
-IdOf: TypeAlias = Callable[[int], str]
+type IdOf = Callable[[int], str]
 
 _TRIANGLE_STRIP = 128
 
@@ -56,7 +56,7 @@ class Measure(ABC):
         return True
 
     @property
-    def base(self) -> "Measure":
+    def base(self) -> Measure:
         """The measure under any repairs."""
         return self
 
@@ -101,7 +101,7 @@ class Measure(ABC):
         params = {field.name: getattr(self, field.name) for field in fields(self)}
         return {"name": self.name, "params": params}
 
-    def matches(self, other: "Measure") -> bool:
+    def matches(self, other: Measure) -> bool:
         """Whether the two give the same values, but for their precision."""
         return replace(other, dtype=self.dtype).describe() == self.describe()
 

@@ -132,7 +132,7 @@ def some_pairs(count: int, most: int) -> tuple[np.ndarray, np.ndarray]:
 def _survives_json(value: Any) -> bool:
     try:
         return bool(json.loads(json.dumps(value)) == value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
 
 

@@ -8,13 +8,13 @@ of objects in `shape[0]`, and can be indexed by a slice or an array of positions
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from krein.errors import InputError
 
-Objects: TypeAlias = Any
+type Objects = Any
 NUMERIC_KINDS = "biuf"
 
 
@@ -26,11 +26,11 @@ class Ragged:
     offsets: np.ndarray
 
     @classmethod
-    def from_lengths(cls, values: np.ndarray, lengths: Any) -> "Ragged":
+    def from_lengths(cls, values: np.ndarray, lengths: Any) -> Ragged:
         return cls(values, np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64))
 
     @classmethod
-    def of(cls, objects: "Ragged | np.ndarray") -> "Ragged":
+    def of(cls, objects: Ragged | np.ndarray) -> Ragged:
         """The same objects, whether or not their lengths are equal."""
         if isinstance(objects, Ragged):
             return objects

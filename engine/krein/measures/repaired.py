@@ -60,7 +60,7 @@ class Repaired(Measure):
     repair: Repair
 
     @classmethod
-    def of(cls, inner: Measure, repair: Repair) -> "Repaired":
+    def of(cls, inner: Measure, repair: Repair) -> Repaired:
         return cls(inner=inner, repair=repair, dtype=inner.dtype)
 
     @property

@@ -100,7 +100,7 @@ def _required(metric: str, name: str, given: Any, ndim: int, recipe: str) -> np.
         )
     try:
         array = np.array(given, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.empty(0)
     if array.ndim != ndim or not array.size or not np.isfinite(array).all():
         raise InputError(f"{name} must be a {ndim}-D array of finite numbers, such as {recipe}.")

@@ -4,8 +4,6 @@ A draft computes in 32 bits, and comes with a limit for each row and column. Rou
 moved a value by too much if it is below the sum of its two limits.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
 from krein.measures.jit import kernel
@@ -13,7 +11,7 @@ from krein.measures.objects import Ragged
 from krein.measures.series_cells import ErpRule, SavingRule
 from krein.measures.series_sweep import Sweep
 
-Draft: TypeAlias = tuple[np.ndarray, list[np.ndarray]]
+type Draft = tuple[np.ndarray, list[np.ndarray]]
 
 # Each step of a path can lose 6e-8 of a float32 sum, and on flat series all lose the same way.
 _STEPS_IN_FLOAT32 = 128

@@ -37,7 +37,7 @@ class Batch:
     spare: np.ndarray  # room for the values of a dense batch in float32
 
     @classmethod
-    def dense(cls, objects: Objects, room: np.ndarray) -> "Batch":
+    def dense(cls, objects: Objects, room: np.ndarray) -> Batch:
         count, width = objects.shape
         padded, rest = np.split(room, [count * width + FLOAT64_LANES])
         _fill(padded, objects.toarray() if is_sparse(objects) else objects)
@@ -45,7 +45,7 @@ class Batch:
         return cls(padded, np.arange(count + 1) * width, None, width, spare)
 
     @classmethod
-    def sparse(cls, objects: Objects) -> "Batch":
+    def sparse(cls, objects: Objects) -> Batch:
         count, width = objects.shape
         if is_sparse(objects):
             offsets, axes = objects.indptr.astype(np.int64), objects.indices.astype(np.int64)

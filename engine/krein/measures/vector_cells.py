@@ -4,7 +4,7 @@ Kernels are compiled for the class of a cell, which Numba can cache where it cou
 function. Every term is symmetric, never negative, and exactly 0 where its arguments are equal.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from numba.extending import overload
 
@@ -77,7 +77,7 @@ class Divergence(NamedTuple):
         return if_less(square, _NEARLY_EQUAL, near, maximum(far, 0.0))
 
 
-Cell: TypeAlias = Gap | LargestGap | SquaredGap | PowerOfGap | RelativeGap | Mismatch | Divergence
+type Cell = Gap | LargestGap | SquaredGap | PowerOfGap | RelativeGap | Mismatch | Divergence
 
 
 def term(cell: Cell, x: Any, y: Any) -> Any:

@@ -40,7 +40,7 @@ class Colouring:
     entries: np.ndarray
 
     @classmethod
-    def of(cls, labels: Any, count: int) -> "Colouring":
+    def of(cls, labels: Any, count: int) -> Colouring:
         """Measurements go by ranges. Classes beyond the palette share grey with the unlabelled."""
         if labels is None:
             return cls(["objects"], [POSITIVE], np.zeros(count, int))

@@ -72,7 +72,7 @@ class PrototypeSelector(TransformerMixin, DissimilarityEstimator):
         tags.target_tags.required = self._supervised
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> "PrototypeSelector":
+    def fit(self, X: Any, y: Any = None) -> PrototypeSelector:
         training, targets = self._training(X), None
         if self._supervised:
             numeric = np.asarray(y).dtype.kind == "f" and (

@@ -26,7 +26,7 @@ def kind_of(location: Location) -> str | None:
     try:
         mark = json.loads(b"{}" if stored is None else stored.tobytes())["attributes"]["krein"]
         kind, version = mark["kind"], mark["format_version"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return None
     _check_version(location, version)
     return kind
@@ -69,7 +69,7 @@ def read_commit(location: Location, kind: str, number: int) -> Commit:
         attributes = json.loads(stored.tobytes())["attributes"]
         record = attributes["record"]
         whole = attributes["checksum"] == fingerprint(record)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         whole = False
     if not whole:
         raise DamagedStoreError(

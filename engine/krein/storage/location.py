@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -18,7 +18,7 @@ import numpy as np
 
 from krein.errors import InputError, StoreError
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
 _TRIAL_BYTES = 2**22
@@ -107,7 +107,7 @@ class Folder(Location):
                 with (self.root / key).open("rb") as file:
                     content = np.empty(os.fstat(file.fileno()).st_size, np.uint8)
                     return content[: file.readinto(content.data)]
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 return None
 
     def write(self, key: str, *parts: Any, hurry: bool = False) -> None:

@@ -23,7 +23,7 @@ class Panel:
     triangle: bool
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Panel":
+    def from_json(cls, fields: dict[str, Any]) -> Panel:
         array = StoredArray.from_json(fields["array"])
         return cls(array, tuple(fields["rows"]), tuple(fields["columns"]), fields["triangle"])
 
@@ -72,7 +72,7 @@ class Record:
     features: list[str] | None = None
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Record":
+    def from_json(cls, fields: dict[str, Any]) -> Record:
         parsed = {side: tuple(map(Segment.from_json, fields[side])) for side in ("rows", "columns")}
         return cls(**{**fields, **parsed, "panels": tuple(map(Panel.from_json, fields["panels"]))})
 
@@ -104,7 +104,7 @@ class Record:
         segments = {segment.path for segment in (*self.rows, *self.columns)}
         return segments | {panel.array.path for panel in self.panels}
 
-    def with_rows(self, segment: Segment, tiling: Tiling) -> "Record":
+    def with_rows(self, segment: Segment, tiling: Tiling) -> Record:
         """This record with more objects, and panels for their pairs."""
         grown = replace(self, rows=(*self.rows, segment))
         old, new = (0, _size(self.rows)), (_size(self.rows), _size(grown.rows))
@@ -116,13 +116,13 @@ class Record:
             areas = [(new, (0, self.shape[1]))]
         return grown._with_panels(areas, tiling)
 
-    def with_columns(self, segment: Segment, tiling: Tiling) -> "Record":
+    def with_columns(self, segment: Segment, tiling: Tiling) -> Record:
         """This record with more landmarks. A panel never spans the rows of two segments."""
         grown = replace(self, columns=(*self.columns, segment))
         new = _size(self.columns), _size(grown.columns)
         return grown._with_panels([(rows, new) for rows in spans_of(self.rows)], tiling)
 
-    def with_first_segments(self, count: int) -> "Record":
+    def with_first_segments(self, count: int) -> Record:
         """This record without the later objects and their panels."""
         rows = self.rows[:count]
         panels = tuple(
@@ -132,7 +132,7 @@ class Record:
         )
         return replace(self, rows=rows, panels=panels)
 
-    def _with_panels(self, areas: list[tuple[Span, Span]], tiling: Tiling) -> "Record":
+    def _with_panels(self, areas: list[tuple[Span, Span]], tiling: Tiling) -> Record:
         panels = list(self.panels)
         for rows, columns in areas:
             shape = rows[1] - rows[0], columns[1] - columns[0]

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from typer import Option
 
 from krein.errors import InputError
 
-Given: TypeAlias = dict[str, Any]
+type Given = dict[str, Any]
 
 
 def _text(metavar: str, help: str) -> Any:

@@ -40,11 +40,11 @@ class Plan:
     version: int = _PLAN_VERSION
 
     @classmethod
-    def read(cls, out: Location) -> "Plan | None":
+    def read(cls, out: Location) -> Plan | None:
         stored = out.read("plan.json")
         try:
             return None if stored is None else cls(**json.loads(stored.tobytes()))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise StoreError(f"{out} holds a plan.json that this release cannot read.") from None
 
     def write(self, out: Location) -> None:

@@ -93,7 +93,7 @@ class Run:
         try:
             record = json.loads(b"" if stored is None else stored.tobytes())
             done = record["input"] == wanted and record["outputs"] == self._states(outputs)
-        except (ValueError, KeyError, TypeError, KreinError):
+        except ValueError, KeyError, TypeError, KreinError:
             done = False
         if done:
             self.skipped.append(name)

@@ -32,7 +32,7 @@ class Arrivals:
     labels_stamp: str | None
 
     @classmethod
-    def find(cls, job: Job, ledger: Ledger) -> "Arrivals":
+    def find(cls, job: Job, ledger: Ledger) -> Arrivals:
         first = _look(job, ledger)
         if not first.stamps:
             return first

@@ -41,7 +41,7 @@ class Ledger:
     version: int = _VERSION
 
     @classmethod
-    def read(cls, out: Location) -> "Ledger":
+    def read(cls, out: Location) -> Ledger:
         stored = out.read(_KEY)
         if stored is None:
             return cls()
@@ -51,7 +51,7 @@ class Ledger:
             columns = {name: np.array(table[name].to_pylist(), object) for name in _COLUMNS}
             if facts["version"] == _VERSION:
                 return cls(**columns | facts)
-        except (pyarrow.ArrowException, OSError, KeyError, TypeError):
+        except pyarrow.ArrowException, OSError, KeyError, TypeError:
             pass
         raise StoreError(f"{out}/{_KEY} is damaged, or of a later release. Restore it.")
 
