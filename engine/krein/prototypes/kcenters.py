@@ -24,9 +24,7 @@ def kcenters(
         nearest[picked] = 0
         if len(picked) == count or not nearest.any():
             return candidates[picked], np.array([*radii, nearest.max()])
-        order = np.argsort(-nearest, kind="stable")
-        listed = np.sort(order[:_SHORTLIST])
-        bound = nearest[order[_SHORTLIST:][:1]].max(initial=0)
+        listed, bound = _shortlist(nearest)
         among, gaps, fresh = (
             np.asarray(matrix[candidates[listed], candidates[listed]]),
             nearest[listed],
@@ -39,3 +37,12 @@ def kcenters(
             gaps = np.minimum(gaps, among[:, best])
             gaps[best] = 0
         picked = picked + fresh
+
+
+def _shortlist(nearest: np.ndarray) -> tuple[np.ndarray, float]:
+    """The farthest candidates, the earlier of equals first, and how far any other can be."""
+    if len(nearest) <= _SHORTLIST:
+        return np.arange(len(nearest)), 0.0
+    bound = np.partition(nearest, -_SHORTLIST - 1)[-_SHORTLIST - 1]
+    farther, level = np.flatnonzero(nearest > bound), np.flatnonzero(nearest == bound)
+    return np.union1d(farther, level[: _SHORTLIST - len(farther)]), bound
