@@ -14,7 +14,7 @@ from krein.matrix.probes import check_probes, take_probes
 from krein.measures.custom import Custom
 from krein.measures.registry import measure_from
 from krein.storage import commits
-from krein.storage.arrays import StoredArray, fingerprint
+from krein.storage.arrays import StoredArray, fingerprint, write_arrays
 from krein.storage.location import Location, PathLike, location_of
 from krein.storage.segments import NewSegment, Segment, StoredAxis
 
@@ -44,7 +44,7 @@ def save_model(model: Any, path: PathLike) -> None:
     anchors = fitted.pop("anchors_")
     content = {
         **described,
-        "fitted": {key: _store_value(location, value) for key, value in fitted.items()},
+        "fitted": _store_values(location, fitted),
         "anchors": _store_anchors(location, anchors),
     }
     while not commits.publish(location, "model", after, content):
@@ -119,14 +119,18 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
-def _store_value(location: Location, value: Any) -> dict[str, Any]:
-    if not isinstance(value, np.ndarray):
-        return {"value": _plain(value)}
-    values = as_text(value) if value.dtype.kind in "OUT" else value
-    array = StoredArray.holding(f"arrays/{fingerprint(values)}", values)
-    array.write(location, values)
-    location.sync(array.path)
-    return {"array": asdict(array), "fixed_width_text": value.dtype.kind == "U"}
+def _store_values(location: Location, fitted: dict[str, Any]) -> dict[str, Any]:
+    described, contents = dict[str, Any](), {}
+    for key, value in fitted.items():
+        if not isinstance(value, np.ndarray):
+            described[key] = {"value": _plain(value)}
+            continue
+        values = as_text(value) if value.dtype.kind in "OUT" else value
+        array = StoredArray.holding(f"arrays/{fingerprint(values)}", values)
+        contents[array] = values
+        described[key] = {"array": asdict(array), "fixed_width_text": value.dtype.kind == "U"}
+    write_arrays(location, contents)
+    return described
 
 
 def _load_value(location: Location, stored: dict[str, Any]) -> Any:

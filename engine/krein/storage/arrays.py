@@ -6,12 +6,14 @@ missing chunk as data, does not sync what it writes, and copies each chunk that 
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from math import prod
+from operator import call
 from typing import Any
 
 import google_crc32c
@@ -25,6 +27,8 @@ from krein.storage.location import Location
 TEXT = "string"
 _CHUNK_BYTES = 2**19
 _TEXT_CHUNK = 4096
+# A small write mostly waits, for the disk or the network; those that wait together share a sync.
+_WRITES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class StoredArray:
     dtype: str
 
     @classmethod
-    def holding(cls, path: str, values: np.ndarray) -> "StoredArray":
+    def holding(cls, path: str, values: np.ndarray) -> StoredArray:
         """An array for these values, in chunks of whole rows."""
         row = tuple(max(size, 1) for size in values.shape[1:])
         text = values.dtype == object
@@ -44,7 +48,7 @@ class StoredArray:
         return cls(path, values.shape, chunks, TEXT if text else values.dtype.name)
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "StoredArray":
+    def from_json(cls, fields: dict[str, Any]) -> StoredArray:
         return cls(fields["path"], tuple(fields["shape"]), tuple(fields["chunks"]), fields["dtype"])
 
     @property
@@ -69,11 +73,6 @@ class StoredArray:
 
     def write_metadata(self, location: Location) -> None:
         location.write(f"{self.path}/zarr.json", self.metadata())
-
-    def write(self, location: Location, values: np.ndarray) -> None:
-        self.write_metadata(location)
-        for index in self.indices():
-            self.write_chunk(location, index, values[self.region(index)])
 
     def write_chunk(
         self, location: Location, index: tuple[int, ...], values: np.ndarray, hurry: bool = False
@@ -138,6 +137,21 @@ class StoredArray:
         return {"O": "", "f": np.nan, "b": False}.get(self._numpy_dtype.kind, 0)
 
 
+def write_arrays(location: Location, contents: Mapping[StoredArray, np.ndarray]) -> None:
+    """Write whole arrays, so that they survive a loss of power."""
+
+    def writes() -> Iterator[Callable[[], None]]:
+        for array, values in contents.items():
+            yield partial(location.write, f"{array.path}/zarr.json", array.metadata())
+            for index in array.indices():
+                yield partial(array.write_chunk, location, index, values[array.region(index)])
+
+    with ThreadPoolExecutor(_WRITES_AT_ONCE) as pool:
+        list(pool.map(call, writes(), buffersize=2 * _WRITES_AT_ONCE))
+    for array in contents:
+        location.sync(array.path)
+
+
 @cache
 def _shared_metadata(dtype: str, fill_value: Any) -> dict[str, Any]:
     """How Zarr describes an array of this type, whatever its shape."""
@@ -170,7 +184,7 @@ def describes(location: Location, key: str, metadata: bytes) -> bool:
     try:
         found = json.loads(b"" if stored is None else stored.tobytes())
         return all(found[name] == value for name, value in expected.items() if value)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return False
 
 

@@ -17,7 +17,7 @@ from krein.measures.objects import (
     is_text,
     spans,
 )
-from krein.storage.arrays import StoredArray, fingerprint, write_group
+from krein.storage.arrays import StoredArray, fingerprint, write_arrays, write_group
 from krein.storage.location import Location
 
 
@@ -34,7 +34,7 @@ class Segment:
     arrays: dict[str, StoredArray]
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Segment":
+    def from_json(cls, fields: dict[str, Any]) -> Segment:
         arrays = {name: StoredArray.from_json(array) for name, array in fields["arrays"].items()}
         return cls(**{**fields, "arrays": arrays})
 
@@ -63,7 +63,7 @@ class NewSegment:
     contents: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, ids: np.ndarray, named: bool, objects: Objects, **more: np.ndarray) -> "NewSegment":
+    def of(cls, ids: np.ndarray, named: bool, objects: Objects, **more: np.ndarray) -> NewSegment:
         form, contents = _taken_apart(objects)
         contents = {"ids": ids, **contents, **more}
         width = int(objects.shape[1]) if form == "sparse" else None
@@ -73,15 +73,14 @@ class NewSegment:
         return cls(Segment(path, len(ids), named, form, width, arrays), contents)
 
     @classmethod
-    def from_axis(cls, axis: Axis, positions: np.ndarray, /, **more: np.ndarray) -> "NewSegment":
+    def from_axis(cls, axis: Axis, positions: np.ndarray, /, **more: np.ndarray) -> NewSegment:
         objects = axis.objects_at(positions) if axis.has_objects else None
         return cls.of(axis.ids_at(positions), axis.named, objects, **more)
 
     def write(self, location: Location) -> None:
         write_group(location, self.segment.path)
-        for name, array in self.segment.arrays.items():
-            array.write(location, self.contents[name])
-        location.sync(self.segment.path)
+        arrays = self.segment.arrays
+        write_arrays(location, {arrays[name]: part for name, part in self.contents.items()})
 
 
 def landmark_segment(rows: Axis, positions: np.ndarray) -> NewSegment:
@@ -93,7 +92,7 @@ def can_join(first: Objects, second: Objects) -> bool:
     """Whether one segment could hold the objects of both batches."""
     try:
         return _taken_apart(concatenate([first[:1], second[:1]]))[0] is not None
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return False
 
 
