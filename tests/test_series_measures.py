@@ -1,5 +1,7 @@
 """Elastic measures against their definitions, outside libraries and the accuracy contract."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 import pytest
@@ -348,3 +350,14 @@ def test_window_must_count_samples(kind, window):
 def test_costs_must_be_sensible_numbers(kind, name, value):
     with pytest.raises(InputError, match=f"{name} must be a number"):
         kind(**{name: value})
+
+
+@pytest.mark.parametrize(
+    "measure", [Twe(), Twe(nu=0.0, lmbda=0.0, window=2), Msm(c=0.01), Erp(g=0.3)], ids=str
+)
+def test_integer_drafts_stand_and_keep_the_contract(measure, monkeypatch):
+    rng = np.random.default_rng(0)
+    series = prepared(measure, [rng.normal(5, 1, length) for length in rng.integers(1, 900, 40)])
+    exact = replace(measure, dtype="float64").block(series[:20], series[20:])
+    monkeypatch.delattr("krein.measures.series_sweep.Sweep.some_pairs")
+    assert_within_contract(measure.block(series[:20], series[20:]), exact)

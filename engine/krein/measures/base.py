@@ -14,6 +14,8 @@ from krein.measures.objects import Objects, Ragged, is_sparse
 type IdOf = Callable[[int], str]
 
 _TRIANGLE_STRIP = 128
+# Half of each strip's corner is computed for nothing, which for dear pairs outweighs more calls.
+_NARROW_STRIP, _DEAR_PAIR_SECONDS = 32, 1e-6
 
 
 class PairError(Exception):
@@ -87,8 +89,10 @@ class Measure(ABC):
         """`block(objects, objects)` of a symmetric measure, from little more than one triangle."""
         count = objects.shape[0]
         values = np.empty((count, count), self.dtype)
-        for start in range(0, count, _TRIANGLE_STRIP):
-            stop = min(count, start + _TRIANGLE_STRIP)
+        dear = count > _NARROW_STRIP and self.seconds_per_pair(objects) > _DEAR_PAIR_SECONDS
+        step = _NARROW_STRIP if dear else _TRIANGLE_STRIP
+        for start in range(0, count, step):
+            stop = min(count, start + step)
             strip = self.block(objects[start:stop], objects[:stop])
             corner = np.tril(strip[:, start:], -1)
             strip[:, start:] = corner + corner.T

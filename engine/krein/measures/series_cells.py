@@ -32,10 +32,18 @@ class TweRule(NamedTuple):
     channels: int | None
 
 
-class SavingRule(NamedTuple):
+class ErpSavingRule(NamedTuple):
     """Erp on one channel, by half of what matches save over skipping all, counted below zero.
 
     A sample's features are minus its height above the gap value, and minus its depth below.
+    """
+
+
+class TweSavingRule(NamedTuple):
+    """Twe on one channel, counted likewise. Since |x - y| = 2 max(x, y) - x - y, a gap is the max.
+
+    A sample's features are its value, the value before it, and minus half the sum of those two
+    and the cost of deleting it.
     """
 
 
@@ -81,8 +89,16 @@ def _saving(x: Any, i: int, y: Any, j: int) -> Any:
     return maximum(load(y, 2 * j + np.intp(side)), x[i, side])
 
 
-def _saving_gaps(rule: Any, x: Any, upper: Any, lower: Any, y: Any, j: Any) -> Any:
+def _erp_saving_gaps(rule: Any, x: Any, upper: Any, lower: Any, y: Any, j: Any) -> Any:
     return _saving(x, upper, y, j), _saving(x, lower, y, j)
+
+
+def _twe_saving_gaps(rule: Any, x: Any, upper: Any, lower: Any, y: Any, j: Any) -> Any:
+    now, before, share = load(y, 3 * j), load(y, 3 * j + 1), load(y, 3 * j + 2)
+    return (
+        maximum(now, x[upper, 0]) + maximum(before, x[upper, 1]) + share,
+        maximum(now, x[lower, 0]) + maximum(before, x[lower, 1]) + share,
+    )
 
 
 def _dtw_cell(rule: Any, x: Any, i: Any, y: Any, j: Any, gap: Any, before: Any, memos: Any) -> Any:
@@ -110,18 +126,28 @@ def _twe_cell(rule: Any, x: Any, i: Any, y: Any, j: Any, gap: Any, before: Any, 
     return _match_or_skip(rule, x, i, y, j, match, before)
 
 
-def _saving_cell(
+def _erp_saving_cell(
     rule: Any, x: Any, i: Any, y: Any, j: Any, gap: Any, before: Any, memos: Any
 ) -> Any:
     diagonal, up, left = before
     return minimum(minimum(diagonal + gap, up), left)
 
 
+def _twe_saving_cell(
+    rule: Any, x: Any, i: Any, y: Any, j: Any, gap: Any, before: Any, memos: Any
+) -> Any:
+    diagonal, up, left = before
+    lag_costs = memos[1]
+    match = gap + (broadcast_at(lag_costs, len(lag_costs) // 2 + j - i) + x[i, 2])
+    return minimum(minimum(diagonal + match, up), left)
+
+
 _PARTS = {
     DtwRule: (_dtw_gaps, _dtw_cell),
     ErpRule: (_edit_gaps, _erp_cell),
     TweRule: (_edit_gaps, _twe_cell),
-    SavingRule: (_saving_gaps, _saving_cell),
+    ErpSavingRule: (_erp_saving_gaps, _erp_saving_cell),
+    TweSavingRule: (_twe_saving_gaps, _twe_saving_cell),
 }
 
 

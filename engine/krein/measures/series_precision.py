@@ -8,7 +8,7 @@ import numpy as np
 
 from krein.measures.jit import kernel
 from krein.measures.objects import Ragged
-from krein.measures.series_cells import ErpRule, SavingRule
+from krein.measures.series_cells import ErpRule, ErpSavingRule, TweSavingRule
 from krein.measures.series_sweep import Sweep
 
 type Draft = tuple[np.ndarray, list[np.ndarray]]
@@ -73,34 +73,51 @@ def _erp_in_int32(sweep: Sweep) -> Draft | None:
         for side in sweep.sides
     )
     # Skipping everything saves nothing and is open to every cell, so no cell need be barred.
-    costs = 2.0 * Sweep(SavingRule(), sweep.window, rows, columns, 0, 0, 0).all_pairs("int32")
+    costs = 2.0 * Sweep(ErpSavingRule(), sweep.window, rows, columns, 0, 0, 0).all_pairs("int32")
     costs -= _sums(rows, rows.values).sum(axis=1)[:, None]
     costs -= _sums(columns, columns.values).sum(axis=1)
     return _from_units(costs, sweep, unit, off_per_sample=0.5)
 
 
 def _twe_in_int32(sweep: Sweep) -> Draft | None:
-    # A match reads two samples of each series and a lag's cost, each rounded by half a unit.
-    off_per_sample = 1.25 if sweep.cost_per_lag else 1.0
+    # A match reads two samples of each series and a lag's cost, each rounded by a quarter unit.
+    off_per_sample = 0.75 if sweep.cost_per_lag else 0.5
     if sweep.window == 0 or off_per_sample * sweep.longest_path > _MOST_UNITS_OFF:
         return None
     low = min(side.values[:, 0].min() for side in sweep.sides)
     spread = max(side.values[:, 0].max() for side in sweep.sides) - low
+    dearest_skip = max(side.values[:, 1].max() for side in sweep.sides)
+    dearest_step = 2 * (spread + dearest_skip) + sweep.cost_per_lag * sweep.longest_path
     # Within any band wider than 0, a path can match the first samples and skip all the others.
-    dearest_path = spread + sum(_sums(side, side.values[:, 1]).max() for side in sweep.sides)
-    dearest_step = 2 * spread + max(side.values[:, 1].max() for side in sweep.sides)
-    dearest_step += sweep.cost_per_lag * sweep.longest_path
-    if not _SMALLEST < dearest_path < _LARGEST:
+    most_saved = sum(_sums(side, side.values[:, 1]).max() for side in sweep.sides) / 2
+    if not _SMALLEST < most_saved + dearest_step < _LARGEST:
         return None
-    # Paths start from the least integer, which doubles their range.
-    unit = (dearest_path + 2 * dearest_step) / (2 * _UNITS)
-    rows, columns = (
-        Ragged(np.rint((side.values - [low, 0]) / unit), side.offsets) for side in sweep.sides
+    # Paths count down from near the greatest integer, which doubles their range.
+    unit = (most_saved + dearest_step) / (2 * _UNITS)
+    origin = 2**31 - 16 - int(dearest_step / unit)
+    (rows, row_skips), (columns, skips) = (
+        _twe_savings(Ragged((side.values - [low, 0]) / unit, side.offsets), dearest_skip / unit)
+        for side in sweep.sides
     )
-    extremes = -(2**31), int(dearest_path / unit) + _MOST_UNITS_OFF - 2**31
-    in_units = Sweep(sweep.rule, sweep.window, rows, columns, sweep.cost_per_lag / unit, *extremes)
-    costs = in_units.all_pairs("int32").view(np.uint32) ^ np.uint32(2**31)
-    return _from_units(costs, sweep, unit, off_per_sample)
+    per_lag = sweep.cost_per_lag / (2 * unit)
+    savings = Sweep(TweSavingRule(), sweep.window, rows, columns, per_lag, origin, origin)
+    costs = savings.all_pairs("int32") + (row_skips[:, None] - origin) + skips
+    firsts = (side.values[side.offsets[:-1], 0] for side in sweep.sides)
+    costs += np.abs(np.subtract.outer(*firsts)) / (2 * unit)
+    return _from_units(costs, sweep, 2 * unit, off_per_sample)
+
+
+def _twe_savings(series: Ragged, dearest_skip: float) -> tuple[Ragged, np.ndarray]:
+    """The features of `TweSavingRule`, and half the cost of skipping all samples but the first."""
+    heights, firsts = np.rint(series.values[:, 0]), series.offsets[:-1]
+    before = np.roll(heights, 1)
+    pairs = heights + before
+    shares = np.rint((pairs + series.values[:, 1]) / 2)
+    skips = shares - pairs / 2
+    # First samples must meet each other, so no match of theirs may seem to save anything.
+    skips[firsts], shares[firsts] = 0, -np.ceil(dearest_skip / 2) - 2
+    features = np.column_stack([heights, before, -shares])
+    return Ragged(features, series.offsets), _sums(series, skips)
 
 
 def _sums(series: Ragged, values: np.ndarray) -> np.ndarray:
