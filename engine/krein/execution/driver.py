@@ -23,6 +23,8 @@ type _Results = Generator[Any]
 
 # A cluster task costs milliseconds, so quick blocks travel together.
 _TASK_SECONDS = 0.5
+# The last tasks are shorter, so that workers finish together, but not too short to be worth it.
+_MOST_SHRINKING = 10
 _QUEUED_PER_THREAD = 3
 _SECONDS_BETWEEN_COUNTS = 2.0
 
@@ -141,7 +143,8 @@ def _on_workers(client: Any, calls: Iterator[_Call], count: int, affordable: int
 
     def submit_next() -> Any:
         nonlocal unsent
-        batch = list(islice(calls, max(1, min(batch_size, unsent // window, affordable // window))))
+        share = max(unsent // window, batch_size // _MOST_SHRINKING)
+        batch = list(islice(calls, max(1, min(batch_size, share, affordable // window))))
         if not batch:
             return None
         unsent -= len(batch)
