@@ -1,5 +1,7 @@
 """The `krein` command. It imports what a command needs only when that command runs."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -41,6 +43,8 @@ for _family in (jobs, models, questions, stores):
 
 
 def main() -> None:
+    # Python would spend half a second on exit in collecting what the libraries built on import.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="krein")
     except KreinError as error:
