@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -126,23 +126,27 @@ def _read_regular(path: Path, layout: Layout) -> Body | None:
     table = _arrow_table(path, layout)
     if table is None:
         return None
+    numbers = table.select(layout.values_at)
+    values = np.empty((table.num_rows, len(layout.values_at)))
+    batches = [batch for batch in numbers.to_batches() if len(batch) and layout.values_at]
     others = sorted(set(range(table.num_columns)) - set(layout.values_at))
-    texts = {at: list(map(str.strip, table.column(at).to_pylist())) for at in others}
+    with ThreadPoolExecutor(_THREADS) as pool:
+        starts = accumulate(map(len, batches), initial=0)
+        copies = pool.map(partial(_copy_rows, values), batches, starts)
+        texts = {at: list(map(str.strip, table.column(at).to_pylist())) for at in others}
+        list(copies)
     for at, cells in texts.items():
         joined = "".join(cells)
         # Arrow keeps a quote that follows a space.
         if '"' in joined or (joined and at >= layout.width):
             return None
-    numbers = table.select(layout.values_at)
-    values = np.empty((table.num_rows, len(layout.values_at)))
-    start = 0
-    for batch in numbers.to_batches():
-        if len(batch) and layout.values_at:
-            values[start : start + len(batch)] = batch.to_tensor(null_to_nan=True).to_numpy()
-        start += len(batch)
     body = Body(values, texts)
     has_gaps = all(column.null_count for column in numbers.itercolumns())
     return _without_empty_rows(body, numbers) if has_gaps else body
+
+
+def _copy_rows(values: np.ndarray, batch: Any, start: int) -> None:
+    values[start : start + len(batch)] = batch.to_tensor(null_to_nan=True).to_numpy()
 
 
 def _arrow_table(path: Path, layout: Layout) -> Any:
