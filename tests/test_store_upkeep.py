@@ -7,6 +7,7 @@ import pytest
 
 import krein
 from krein import DamagedStoreError
+from krein.storage import commits, pruning
 from stores import (
     LAYOUTS,
     Counting,
@@ -112,6 +113,29 @@ def test_prune_takes_the_superseded_and_the_unfinished_only_if_told(tmp_path):
     assert "pruned panels/begun" in invoke("verify", tmp_path, "--prune-unfinished").out
     assert not list(tmp_path.rglob("*.partial"))
     assert np.array_equal(krein.open_matrix(tmp_path), cityblock(X[:9]))
+
+
+@pytest.mark.parametrize("late", ["prune", "commit"])
+def test_an_overwrite_that_brings_a_matrix_back_outlives_a_prune(late, tmp_path, monkeypatch):
+    def write(objects):
+        krein.write_matrix(krein.pairwise(objects, metric="cityblock"), tmp_path, overwrite=True)
+
+    write(X)
+    write(X[:9])
+    steps = {"prune": lambda: krein.prune_store(tmp_path), "commit": lambda: write(X)}
+    module, name = (pruning, "_post") if late == "prune" else (commits, "publish")
+    held_up, slow = getattr(module, name), steps.pop(late)
+
+    def let_the_other_pass(*arguments, **options):
+        monkeypatch.setattr(module, name, held_up)
+        steps.popitem()[1]()
+        return held_up(*arguments, **options)
+
+    monkeypatch.setattr(module, name, let_the_other_pass)
+    slow()
+    assert not steps
+    assert np.array_equal(krein.open_matrix(tmp_path), cityblock(X))
+    assert krein.verify_store(tmp_path).ok
 
 
 def test_the_verify_command(tmp_path):

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from krein.models.files import save_model as save_model
     from krein.prototypes.selector import PrototypeSelector as PrototypeSelector
     from krein.storage.grow import append_objects as append_objects
-    from krein.storage.upkeep import prune_store as prune_store
+    from krein.storage.pruning import prune_store as prune_store
     from krein.storage.upkeep import verify_store as verify_store
     from krein.storage.write import write_matrix as write_matrix
 
@@ -68,7 +68,7 @@ _MODULES = {
     "nearest": "matrix.nearest",
     "append_objects": "storage.grow",
     "verify_store": "storage.upkeep",
-    "prune_store": "storage.upkeep",
+    "prune_store": "storage.pruning",
     "watch_progress": "execution.progress",
 }
 _PACKAGES = ("datasets", "plotting")

@@ -14,11 +14,10 @@ from krein.storage import commits
 from krein.storage.arrays import StoredArray, require_visible
 from krein.storage.commits import Commit
 from krein.storage.location import Location
-from krein.storage.record import Panel, Record
+from krein.storage.pruning import may_be_pruned
+from krein.storage.record import GROUPS, Panel, Record
 from krein.storage.segments import NewSegment, StoredAxis
 from krein.storage.symmetry import stays_symmetric
-
-GROUPS = "objects", "panels"
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,12 @@ class Change:
         self.write(label)
         symmetric = stays_symmetric(self.location, self.record, self.panels)
         record = replace(self.record, symmetric=symmetric)
-        won = commits.publish(self.location, "matrix", self.after, record.to_json())
-        return record if won else None
+        if not commits.publish(self.location, "matrix", self.after, record.to_json()):
+            return None
+        paths = {new.segment.path for new in self.segments} | {p.array.path for p in self.panels}
+        if may_be_pruned(self.location, paths):
+            self.write("Checking tiles")
+        return record
 
     def _check_room(self) -> None:
         needed, free = self.remaining()[1], self.location.free_bytes()

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.execution.memory import block_budget
-from krein.matrix.axis import Axis, as_text, locate, quote
+from krein.matrix.axis import Axis, as_text, locate
 from krein.matrix.tiling import runs
 from krein.measures.base import Measure
 from krein.measures.objects import (

@@ -10,6 +10,8 @@ from krein.matrix.tiling import Tiling
 from krein.storage.arrays import StoredArray, fingerprint
 from krein.storage.segments import Segment
 
+GROUPS = "objects", "panels"
+
 Span = tuple[int, int]
 
 

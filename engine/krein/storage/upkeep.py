@@ -1,18 +1,16 @@
-"""Checks, repairs and prunes a matrix store."""
+"""Checks and repairs a matrix store."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from krein.errors import DamagedStoreError
 from krein.execution.driver import run_blocks
 from krein.storage import commits
 from krein.storage.arrays import StoredArray, describes, group_metadata
-from krein.storage.fill import GROUPS, fill_tiles, from_stored_objects
+from krein.storage.fill import fill_tiles, from_stored_objects
 from krein.storage.location import Location, PathLike, location_of
-from krein.storage.record import Record
+from krein.storage.record import GROUPS, Record
 from krein.storage.source import source_at
 
 # For each array, marks on some of its chunks.
@@ -61,36 +59,6 @@ def verify_store(path: PathLike, *, repair: bool = False, metric: Any = None) ->
             fill_tiles(location, wanted, values, "Repairing")
             return Verification(n_tiles, [], _keys(bad_tiles) + undescribed)
     return Verification(n_tiles, _keys(bad_tiles) + bad_objects, undescribed)
-
-
-def prune_store(path: PathLike, *, unfinished: bool = False) -> list[str]:
-    """Delete the panels and objects that later commits superseded, and return their paths.
-
-    A reader that opened an earlier commit then gets an error. Work that has never been committed
-    stays, as a writer may be busy with it, unless `unfinished` says that none is.
-    """
-    location = location_of(path)
-    latest = commits.committed_head(location, "matrix")
-    keys = (key.split("/") for group in GROUPS for key in location.keys(group))
-    doomed = {"/".join(parts[:2]) for parts in keys if len(parts) > 2}
-    doomed -= Record.from_json(latest.content).paths()
-    if unfinished:
-        location.delete_partial_files()
-    else:
-        doomed &= _once_committed(location, before=latest.number)
-    for folder in doomed:
-        location.delete(folder)
-    return sorted(doomed)
-
-
-def _once_committed(location: Location, before: int) -> set[str]:
-    paths: set[str] = set()
-    for number in commits.commit_numbers(location):
-        with suppress(DamagedStoreError):  # nothing depends on an earlier record
-            if number < before:
-                earlier = commits.read_commit(location, "matrix", number)
-                paths |= Record.from_json(earlier.content).paths()
-    return paths
 
 
 def _damaged(location: Location, wanted: _Marks, label: str) -> _Marks:

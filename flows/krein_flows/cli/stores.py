@@ -43,7 +43,8 @@ def verify(
 
     krein verify crop.zarr --repair
     """
-    from krein.storage.upkeep import prune_store, verify_store
+    from krein.storage.pruning import prune_store
+    from krein.storage.upkeep import verify_store
 
     found = verify_store(store, repair=repair)
     pruning = found.ok and (prune or prune_unfinished)
