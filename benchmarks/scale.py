@@ -23,13 +23,9 @@ from benchmarks.harness import (
     within,
 )
 from krein.execution.driver import run_blocks
-from krein.matrix.dissimilarity import Block
+from krein.matrix.pilot import discard
 
 _DTW = {"metric": "dtw", "window": 5}
-
-
-def _compute_and_discard(block: Block) -> None:
-    block.read()
 
 
 def _job(folder: Path, size: int, environment: dict[str, str]) -> tuple[dict, float, int, float]:
@@ -37,7 +33,7 @@ def _job(folder: Path, size: int, environment: dict[str, str]) -> tuple[dict, fl
     series, labels = data.synthetic_crop(size)
     np.savez(folder / "series.npz", X=series, y=labels)
     tiles = krein.pairwise(series, series[:1000], **_DTW).tiles()
-    bare = best_seconds({"": lambda: run_blocks(_compute_and_discard, tiles, label="")})[""]
+    bare = best_seconds({"": lambda: run_blocks(discard, tiles, label="")})[""]
     options = "--metric", "dtw", "--param", "window=5", "--landmarks", 1000, "--json"
     output, seconds, peak = measured_krein(
         "run", folder / "series.npz", *options, "--out", folder / "out", env=environment

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError, KreinError
+from krein.errors import InputError, KreinError, quote
 from krein.formats import matrices
 from krein.formats.objects import ObjectFile, read_objects
 from krein.formats.options import notify
-from krein.matrix.axis import locate, quote
+from krein.matrix.axis import locate
 from krein.matrix.construct import between, object_axis, pairwise
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.measures.base import Measure

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.formats.options import Column, Contents, Options, means_none, spell
 from krein.formats.raw import loaded
-from krein.matrix.axis import as_text, quote
+from krein.matrix.axis import as_text
 from krein.matrix.lazy import UpperTriangle
 from krein.measures.objects import NUMERIC_KINDS, Objects, Ragged, is_numeric, is_sparse
 

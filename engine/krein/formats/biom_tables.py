@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.formats.cells import parse_labels
 from krein.formats.options import Contents, Options, library, means_none, spell
-from krein.matrix.axis import as_text, quote
+from krein.matrix.axis import as_text
 from krein.measures.objects import as_objects
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.formats.cells import FORMULA
 from krein.formats.options import notify
 from krein.formats.staging import output_format, staged
-from krein.matrix.axis import as_ids, quote
+from krein.matrix.axis import as_ids
 from krein.measures.objects import is_numeric
 from krein.storage.location import PathLike
 

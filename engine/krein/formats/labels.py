@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.formats import parquet
 from krein.formats.arrays import mark_unlabelled
 from krein.formats.cells import is_number, original_text, parse_labels
@@ -18,7 +18,7 @@ from krein.formats.numpy_files import load_npy
 from krein.formats.options import Column, Options, notify, spell
 from krein.formats.paths import local_file, reading
 from krein.formats.rows import Row, read_rows
-from krein.matrix.axis import as_text, locate, quote
+from krein.matrix.axis import as_text, locate
 from krein.storage.location import PathLike
 
 

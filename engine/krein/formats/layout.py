@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.formats.cells import find_decimal, is_number, is_text
 from krein.formats.header import (
     ID_NAMES,
@@ -20,7 +20,6 @@ from krein.formats.header import (
 )
 from krein.formats.options import Column, Options, means_none, spell
 from krein.formats.rows import SAMPLE_COLUMNS, SAMPLE_ROWS, Row, find_delimiter, read_rows
-from krein.matrix.axis import quote
 
 # What pandas calls an unnamed column that it has read and written again.
 _UNNAMED = re.compile(r"Unnamed: \d+")

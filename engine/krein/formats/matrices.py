@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.formats.chunked import is_zarr_array, read_zarr
 from krein.formats.labels import chosen_labels, labels_by_pattern
 from krein.formats.options import Contents, Options, notify, spell
 from krein.formats.paths import is_collection, reading
 from krein.formats.readers import read_file
-from krein.matrix.axis import as_text, quote
+from krein.matrix.axis import as_text
 from krein.matrix.construct import from_array
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.storage.commits import kind_of

@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError, StoreError
+from krein.errors import InputError, StoreError, quote
 from krein.execution.driver import run_blocks
 from krein.execution.memory import block_budget
 from krein.formats.export import as_arrow, csv_cells, joined_lines
 from krein.formats.matrices import open_matrix
 from krein.formats.options import notify
 from krein.formats.staging import output_format, staged
-from krein.matrix.axis import quote
 from krein.matrix.construct import hold
 from krein.matrix.dissimilarity import Block, Dissimilarity, working_bytes
 from krein.matrix.tiling import power_of_two, runs

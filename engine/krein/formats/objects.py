@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.formats.labels import chosen_labels, tidy_labels
 from krein.formats.options import Options, spell
 from krein.formats.paths import is_collection, list_files, name_within, reading
 from krein.formats.readers import read_file
-from krein.matrix.axis import as_ids, as_text, locate, quote
+from krein.matrix.axis import as_ids, as_text, locate
 from krein.measures.objects import Objects, Ragged, concatenate, is_numeric, is_sparse
 from krein.storage.location import PathLike, location_of
 

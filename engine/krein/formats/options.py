@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from krein.errors import InputError, KreinError, KreinWarning
-from krein.matrix.axis import quote
+from krein.errors import InputError, KreinError, KreinWarning, quote
 from krein.matrix.conversions import check_kind
 from krein.storage.location import PathLike
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.formats.biom_tables import read_biom
 from krein.formats.cells import is_number
 from krein.formats.chunked import read_hdf5
@@ -24,7 +24,6 @@ from krein.formats.phylip import read_phylip
 from krein.formats.rows import read_lines
 from krein.formats.sequences import read_fasta, read_text_lines, read_ts
 from krein.formats.tables import read_table
-from krein.matrix.axis import quote
 from krein.storage.location import PathLike
 
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from krein.errors import InputError, StoreError
+from krein.errors import InputError, StoreError, quote
 from krein.formats.chunked import is_zarr_array
 from krein.formats.options import spell
-from krein.matrix.axis import quote
 from krein.storage.location import Folder, Location, PathLike, location_of, split_location
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError
-from krein.matrix.axis import Axis, locate, quote
+from krein.errors import InputError, quote
+from krein.matrix.axis import Axis, locate
 from krein.matrix.construct import between, from_array, object_axis
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.measures.base import Measure

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.measures.objects import Objects
 
 
@@ -94,9 +94,3 @@ def index_ids(data: Any, side: str = "index") -> np.ndarray | None:
     if not index.is_unique or np.array_equal(index, np.arange(len(index))):
         return None
     return as_ids(index, len(index))
-
-
-def quote(names: Any, most: int = 5) -> str:
-    """The first few names, for a message."""
-    shown = ", ".join(repr(str(name)) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.execution.memory import fits_in_memory
-from krein.matrix.axis import Axis, as_ids, compact, index_ids, is_pandas, locate, quote
+from krein.matrix.axis import Axis, as_ids, compact, index_ids, is_pandas, locate
 from krein.matrix.checks import Asymmetry, check_values
 from krein.matrix.conversions import as_dissimilarities
 from krein.matrix.dissimilarity import Dissimilarity

@@ -8,10 +8,10 @@ from uuid import uuid4
 
 import numpy as np
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.execution.driver import run_blocks
 from krein.execution.memory import block_budget
-from krein.matrix.axis import Axis, as_text, compact, locate, outer, quote
+from krein.matrix.axis import Axis, as_text, compact, locate, outer
 from krein.matrix.display import html_table
 from krein.matrix.repairs import repaired
 from krein.matrix.sources import Source

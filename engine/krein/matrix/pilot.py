@@ -42,9 +42,10 @@ def _sample(matrix: Dissimilarity, height: int, width: int, rng: np.random.Gener
 
 def _seconds_for(blocks: list[Block]) -> float:
     started = time.perf_counter()
-    run_blocks(_discard, blocks, label="Timing a sample", block_bytes=working_bytes(blocks))
+    run_blocks(discard, blocks, label="Timing a sample", block_bytes=working_bytes(blocks))
     return time.perf_counter() - started
 
 
-def _discard(block: Block) -> None:
+def discard(block: Block) -> None:
+    """Compute a block and keep nothing, for timing."""
     block.read()

@@ -11,8 +11,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from krein.errors import InputError
-from krein.matrix.axis import as_text, index_ids, is_pandas, locate, quote
+from krein.errors import InputError, quote
+from krein.matrix.axis import as_text, index_ids, is_pandas, locate
 from krein.matrix.dissimilarity import Dissimilarity
 
 

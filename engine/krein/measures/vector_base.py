@@ -6,14 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.measures.base import IdOf, Measure, flat_values, require_finite
 from krein.measures.objects import NUMERIC_KINDS, Objects, is_numeric, is_sparse
 from krein.measures.vector_batch import Batch, as_batches
 
 # The longer side of a thin block is taken in strips of about this many values, which stay cached.
 _STRIP_VALUES = 2**17
-_MOST_NAMED = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,13 +76,9 @@ class VectorMeasure(Measure):
 
 def refuse(unfit: np.ndarray, id_of: IdOf, problem: str) -> None:
     """Name the objects marked as unfit, if there are any."""
-    positions = np.flatnonzero(unfit)
-    if not positions.size:
-        return
-    names = ", ".join(repr(id_of(int(position))) for position in positions[:_MOST_NAMED])
-    if positions.size > _MOST_NAMED:
-        names += f" and {positions.size - _MOST_NAMED:,} more"
-    raise InputError(f"{problem}: {names}. Drop such objects or choose another metric.")
+    if unfit.any():
+        names = quote(np.flatnonzero(unfit).tolist(), name_of=id_of)
+        raise InputError(f"{problem}: {names}. Drop such objects or choose another metric.")
 
 
 def all_zero(objects: Objects) -> np.ndarray:

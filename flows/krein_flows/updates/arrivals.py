@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from pandas import isna
 
-from krein.errors import InputError
+from krein.errors import InputError, quote
 from krein.formats.labels import read_labels, tidy_labels
 from krein.formats.objects import ObjectFile, read_objects
 from krein.formats.options import notify
 from krein.formats.paths import collection_root, file_stamps, is_collection
-from krein.matrix.axis import locate, quote
+from krein.matrix.axis import locate
 from krein.storage.location import location_of, split_location
 from krein.storage.offers import ChangedObjectsError
 from krein_flows.job import Job
