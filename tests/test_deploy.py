@@ -1,5 +1,6 @@
 """Static checks: nothing here starts a container, a pod or a batch job."""
 
+import gc
 import json
 import os
 import runpy
@@ -105,12 +106,17 @@ def test_the_dask_cluster_follows_its_schemas_and_takes_tls():
         assert_options_exist(container["args"])
 
 
+# dask-jobqueue leaves it to the garbage collector to delete the keys that it writes for a job.
+@pytest.mark.filterwarnings("ignore:Implicitly cleaning up.*dask-jobqueue:ResourceWarning")
 def test_slurm_workers_take_tls(tmp_path):
     pytest.importorskip("dask_jobqueue")
     make_cluster = runpy.run_path(str(DEPLOY / "slurm.py"))["make_cluster"]
     with make_cluster(tmp_path / "keys", host="127.0.0.1") as cluster:
         script = cluster.job_script()
         assert {path.stat().st_mode & 0o077 for path in (tmp_path / "keys").iterdir()} == {0}
+    del cluster
+    gc.collect()
+    assert not list((tmp_path / "keys").iterdir())
     assert "#SBATCH -p normal" in script
     assert " tls://127.0.0.1:" in script
     assert "--tls-key" in script
