@@ -164,6 +164,8 @@ def local_cluster(n_workers: int = 2) -> Iterator[Any]:
 
     quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
+        # Dask leaves its workers' settings of BLAS and malloc here, where commands would get them.
+        mock.patch.dict(os.environ),
         LocalCluster(
             n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", protocol="tcp://", **quiet
         ) as cluster,
