@@ -65,7 +65,7 @@ def test_on_euclidean_data_it_is_the_usual_linear_model(loss, n_classes, regular
             Ridge(1 / (2 * C)).fit(POINTS, signs[:, 1] if n_classes == 2 else signs).predict(PROBES)
         )
     elif loss == "logistic":
-        oracle = LogisticRegression(C=C, tol=1e-10).fit(POINTS, labels)
+        oracle = LogisticRegression(tol=1e-10).fit(POINTS, labels, np.full(len(labels), C))
         expected = oracle.decision_function(PROBES)
         np.testing.assert_allclose(
             model.predict_proba(PROBES), oracle.predict_proba(PROBES), atol=1e-3

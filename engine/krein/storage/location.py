@@ -183,7 +183,8 @@ class Folder(Location):
                 started = time.perf_counter()
                 _write(file, (content,), hurry=False)
                 times.append(time.perf_counter() - started)
-        return float(np.median(times or [0])) / _TRIAL_BYTES
+        # The quickest, since a real run does not wait for the disk after each write.
+        return min(times, default=0.0) / _TRIAL_BYTES
 
     def _nearest_folder(self) -> Path:
         return next(path for path in (self.root, *self.root.parents) if path.is_dir())
