@@ -360,4 +360,5 @@ def test_integer_drafts_stand_and_keep_the_contract(measure, monkeypatch):
     series = prepared(measure, [rng.normal(5, 1, length) for length in rng.integers(1, 900, 40)])
     exact = replace(measure, dtype="float64").block(series[:20], series[20:])
     monkeypatch.delattr("krein.measures.series_sweep.Sweep.some_pairs")
+    monkeypatch.setattr("krein.measures.series_precision._MOST_TO_GATHER", 1.0)
     assert_within_contract(measure.block(series[:20], series[20:]), exact)

@@ -3,7 +3,7 @@
 A kernel loads `Lanes` from an array whose innermost axis runs across objects, and computes with
 them as it would with scalars. Scalars mix in and are broadcast. Stating the vectors outright,
 where a loop would leave them to the auto-vectoriser, keeps a recurrence in registers.
-Lanes hold floats or signed integers; `/` is for floats only.
+Lanes hold floats or signed integers; `/`, `absolute` and `square_root` are for floats only.
 """
 
 import operator
@@ -184,24 +184,9 @@ def _call_real(builder: Any, name: str, lanes: Lanes, vector: Any) -> Any:
 
 @intrinsic
 def absolute(typing: Any, a: Any) -> Any:
-    def emit(builder: Any, vector: Any) -> Any:
-        if not _is_whole(vector):
-            return _call_real(builder, "fabs", a, vector)
-        zero = ir.Constant(vector.type, None)
-        return _select_less(builder, vector, zero, builder.sub(zero, vector), vector)
-
-    return lanewise(emit, a)
+    return lanewise(lambda builder, vector: _call_real(builder, "fabs", a, vector), a)
 
 
 @intrinsic
 def square_root(typing: Any, a: Any) -> Any:
-    """The root; of integers, rounded down."""
-
-    def emit(builder: Any, vector: Any) -> Any:
-        if not _is_whole(vector):
-            return _call_real(builder, "sqrt", a, vector)
-        real = builder.sitofp(vector, ir.VectorType(ir.DoubleType(), a.count))
-        root = _call_real(builder, "sqrt", Lanes(types.float64, 8 * a.count), real)
-        return builder.fptosi(root, vector.type)
-
-    return lanewise(emit, a)
+    return lanewise(lambda builder, vector: _call_real(builder, "sqrt", a, vector), a)

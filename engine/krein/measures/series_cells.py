@@ -126,20 +126,24 @@ def _twe_cell(rule: Any, x: Any, i: Any, y: Any, j: Any, gap: Any, before: Any, 
     return _match_or_skip(rule, x, i, y, j, match, before)
 
 
+@inlined
+def _match_or_skip_freely(saving: Any, before: Any) -> Any:
+    diagonal, up, left = before
+    return minimum(minimum(diagonal + saving, up), left)
+
+
 def _erp_saving_cell(
     rule: Any, x: Any, i: Any, y: Any, j: Any, gap: Any, before: Any, memos: Any
 ) -> Any:
-    diagonal, up, left = before
-    return minimum(minimum(diagonal + gap, up), left)
+    return _match_or_skip_freely(gap, before)
 
 
 def _twe_saving_cell(
     rule: Any, x: Any, i: Any, y: Any, j: Any, gap: Any, before: Any, memos: Any
 ) -> Any:
-    diagonal, up, left = before
     lag_costs = memos[1]
     match = gap + (broadcast_at(lag_costs, len(lag_costs) // 2 + j - i) + x[i, 2])
-    return minimum(minimum(diagonal + match, up), left)
+    return _match_or_skip_freely(match, before)
 
 
 _PARTS = {

@@ -142,7 +142,7 @@ def write_arrays(location: Location, contents: Mapping[StoredArray, np.ndarray])
 
     def writes() -> Iterator[Callable[[], None]]:
         for array, values in contents.items():
-            yield partial(location.write, f"{array.path}/zarr.json", array.metadata())
+            yield partial(array.write_metadata, location)
             for index in array.indices():
                 yield partial(array.write_chunk, location, index, values[array.region(index)])
 
