@@ -266,6 +266,17 @@ def test_wide_sparse_vectors_stay_sparse(name, width):
     assert_within_contract(values, oracle(name, narrow, narrow))
 
 
+@pytest.mark.parametrize("name", REAL)
+@pytest.mark.parametrize("shape", [(90, 110), (3, 197), (197, 3)])
+def test_word_counts_with_common_and_rare_axes_and_tied_peaks(name, shape):
+    words = np.random.default_rng(0).zipf(1.3, (200, 40)) % 2000
+    table = sparse.csr_array((np.ones(words.size), (np.arange(200).repeat(40), words.ravel())))
+    table.data = table.data.clip(max=4)
+    if name != "jensenshannon":
+        table.data[::3] *= -1
+    check(name, table[: shape[0]], table[shape[0] :])
+
+
 def test_correlation_of_a_full_shifted_vector_among_sparse_ones():
     table = counts(60, 300, 0.02) + 0.0
     table[1:3] = np.random.default_rng(0).random((2, 300)) + 1e7

@@ -16,6 +16,8 @@ type IdOf = Callable[[int], str]
 _TRIANGLE_STRIP = 128
 # Half of each strip's corner is computed for nothing, which for dear pairs outweighs more calls.
 _NARROW_STRIP, _DEAR_PAIR_SECONDS = 32, 1e-6
+# Each strip of sparse vectors slices and indexes the earlier ones anew.
+_SPARSE_STRIP = 512
 
 
 class PairError(Exception):
@@ -90,7 +92,7 @@ class Measure(ABC):
         count = objects.shape[0]
         values = np.empty((count, count), self.dtype)
         dear = count > _NARROW_STRIP and self.seconds_per_pair(objects) > _DEAR_PAIR_SECONDS
-        step = _NARROW_STRIP if dear else _TRIANGLE_STRIP
+        step = _NARROW_STRIP if dear else _SPARSE_STRIP if is_sparse(objects) else _TRIANGLE_STRIP
         for start in range(0, count, step):
             stop = min(count, start + step)
             strip = self.block(objects[start:stop], objects[:stop])

@@ -17,7 +17,7 @@ from krein.measures.lane_math import (
     log,
     power_series,
 )
-from krein.measures.lanes import absolute, if_less, maximum
+from krein.measures.lanes import Lanes, absolute, if_less, maximum
 
 # For t^2 below this, the two logarithms of the Jensen-Shannon term cancel, and a series is used.
 _NEARLY_EQUAL = 0.125
@@ -85,19 +85,15 @@ def term(cell: Cell, x: Any, y: Any) -> Any:
 
 
 def merge(cell: Cell, total: Any, more: Any) -> Any:
-    """Two partial totals as one, lane by lane."""
+    """Two partial totals as one: numbers, or lane by lane."""
 
 
 def across_lanes(cell: Cell, totals: Any) -> Any:
     """The partial totals in all lanes as one number."""
 
 
-def complete(cell: Cell, total: Any, seen: Any, whole: Any) -> Any:
-    """The total of sparse x and y, or -1 where it cannot be told accurately from these parts.
-
-    `total` covers the entries of x. `seen` and `whole` are totals of y against zero, over the
-    entries of x and over all.
-    """
+def shared_term(cell: Cell, x: Any, y: Any) -> Any:
+    """The term of an axis that two sparse vectors share; in a sum, less their terms against 0."""
 
 
 @overload(term, **INLINED_OVERLOAD)
@@ -108,7 +104,8 @@ def _term(self: Any, x: Any, y: Any) -> Any:
 @overload(merge, **INLINED_OVERLOAD)
 def _merge(cell: Any, total: Any, more: Any) -> Any:
     if cell.instance_class is LargestGap:
-        return lambda cell, total, more: maximum(total, more)
+        larger = maximum if isinstance(total, Lanes) else max
+        return lambda cell, total, more: larger(total, more)
     return lambda cell, total, more: total + more
 
 
@@ -118,13 +115,10 @@ def _across_lanes(cell: Any, totals: Any) -> Any:
     return lambda cell, totals: reduce(totals)
 
 
-@overload(complete, **INLINED_OVERLOAD)
-def _complete(cell: Any, total: Any, seen: Any, whole: Any) -> Any:
-    def largest(cell: Any, total: Any, seen: Any, whole: Any) -> Any:
-        return if_less(total, whole, if_less(seen, whole, whole, -1.0), total)
+@overload(shared_term, **INLINED_OVERLOAD)
+def _shared_term(cell: Any, x: Any, y: Any) -> Any:
+    def summed(cell: Any, x: Any, y: Any) -> Any:
+        zero = x - x
+        return term(cell, x, y) - (term(cell, x, zero) + term(cell, zero, y))
 
-    def summed(cell: Any, total: Any, seen: Any, whole: Any) -> Any:
-        total = total + (whole - seen)
-        return if_less(total, whole * 1e-3, -1.0, total)
-
-    return largest if cell.instance_class is LargestGap else summed
+    return (lambda cell, x, y: term(cell, x, y)) if cell.instance_class is LargestGap else summed

@@ -11,8 +11,8 @@ from krein.measures.lane_math import (
     load_span,
     store_at,
 )
-from krein.measures.lanes import load, store
-from krein.measures.vector_cells import Cell, across_lanes, complete, merge, term
+from krein.measures.lanes import load
+from krein.measures.vector_cells import Cell, across_lanes, merge, term
 
 # Terms are summed in runs of this many, and then the runs, which bounds the rounding error.
 _RUN = 128
@@ -73,7 +73,7 @@ def _transpose(columns: np.ndarray, first: int, panel: np.ndarray, group: int) -
 
 
 @inlined
-def _pair_total(cell: Cell, x: np.ndarray, i: int, y: np.ndarray, j: int, width: int) -> float:
+def pair_total(cell: Cell, x: np.ndarray, i: int, y: np.ndarray, j: int, width: int) -> float:
     """The total of the vectors that start at `x[i]` and `y[j]`, with a coordinate in each lane."""
     totals = filled(x, 0.0)
     for k in range(0, width, FLOAT64_LANES):
@@ -93,7 +93,7 @@ def pair_by_pair(
         while pair >= (row + 1) * count:
             row += 1
         column = pair - row * count
-        totals[place] = _pair_total(cell, rows, row * width, columns, column * width, width)
+        totals[place] = pair_total(cell, rows, row * width, columns, column * width, width)
     return totals
 
 
@@ -110,7 +110,7 @@ def round_to_float32(cell: Cell, exact: np.ndarray, rounded: np.ndarray) -> np.n
             copy[k] = rounded[i, k] = np.float32(value if abs(value) >= _NEGLIGIBLE else 0.0)
             changed |= copy[k] != value
         if changed:
-            moved[i] = _pair_total(cell, exact, i * width, copy, np.int64(0), width)
+            moved[i] = pair_total(cell, exact, i * width, copy, np.int64(0), width)
     return moved
 
 
@@ -133,91 +133,3 @@ def divide_by_sums(totals: np.ndarray, row_sums: np.ndarray, sums: np.ndarray) -
         for j in range(totals.shape[1]):
             totals[i, j] = totals[i, j] / max(row_sum + sums[j], 5e-324)
     return totals
-
-
-@kernel
-def sparse_sweep(
-    cell: Cell,
-    rows: np.ndarray,
-    row_axes: np.ndarray,
-    row_offsets: np.ndarray,
-    columns: np.ndarray,
-    axes: np.ndarray,
-    offsets: np.ndarray,
-    slots: np.ndarray,
-    table: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """The totals of all pairs of sparse vectors, at a cost in proportion to the rows' entries.
-
-    A group of columns is spread over `table`, with a line for each axis that any of them uses.
-    `slots` leads from an axis to its line, or to line 0, which is empty. Both start as zeros.
-    """
-    zero = filled(out, 0.0)
-    results = np.empty(FLOAT64_LANES)
-    longest = np.diff(row_offsets).max() + np.diff(offsets).max()
-    x, y = np.zeros(longest + FLOAT64_LANES), np.zeros(longest + FLOAT64_LANES)
-    for first in range(0, out.shape[1], FLOAT64_LANES):
-        lanes = min(FLOAT64_LANES, out.shape[1] - first)
-        lines = _spread_group(columns, axes, offsets[first : first + lanes + 1], slots, table)
-        whole = zero
-        for line in range(lines):
-            whole = merge(cell, whole, term(cell, zero, load(table, line)))
-        for i in range(out.shape[0]):
-            start, stop = row_offsets[i], row_offsets[i + 1]
-            total = seen = zero
-            for entry in range(np.uint64(start), np.uint64(stop)):
-                others = load(table, slots[np.uint64(row_axes[entry])])
-                total = merge(cell, total, term(cell, broadcast_at(rows, entry), others))
-                seen = merge(cell, seen, term(cell, zero, others))
-            store(results, 0, complete(cell, total, seen, whole))
-            for lane in range(lanes):
-                j = first + lane
-                out[i, j] = results[lane]
-                if results[lane] < 0:
-                    count = _align(
-                        rows, row_axes, start, stop, columns, axes, offsets[j], offsets[j + 1], x, y
-                    )
-                    out[i, j] = _pair_total(cell, x, np.int64(0), y, np.int64(0), count)
-        for line in range(lines):
-            store(table, line, 0.0)
-        for entry in range(offsets[first], offsets[first + lanes]):
-            slots[axes[entry]] = 0
-
-
-@kernel
-def _spread_group(
-    values: np.ndarray, axes: np.ndarray, offsets: np.ndarray, slots: np.ndarray, table: np.ndarray
-) -> int:
-    lines = 1
-    for lane in range(offsets.size - 1):
-        for entry in range(offsets[lane], offsets[lane + 1]):
-            if not slots[axes[entry]]:
-                slots[axes[entry]] = lines
-                lines += 1
-            table[slots[axes[entry]], lane] = values[entry]
-    return lines
-
-
-@kernel
-def _align(
-    rows: np.ndarray,
-    row_axes: np.ndarray,
-    i: int,
-    i_stop: int,
-    columns: np.ndarray,
-    axes: np.ndarray,
-    j: int,
-    j_stop: int,
-    x: np.ndarray,
-    y: np.ndarray,
-) -> int:
-    """Write two sparse vectors to `x` and `y`, on the axes that either uses, and count those."""
-    count = 0
-    while i < i_stop or j < j_stop:
-        in_row = j == j_stop or (i < i_stop and row_axes[i] <= axes[j])
-        in_column = i == i_stop or (j < j_stop and axes[j] <= row_axes[i])
-        x[count] = rows[i] if in_row else 0.0
-        y[count] = columns[j] if in_column else 0.0
-        i, j, count = i + in_row, j + in_column, count + 1
-    return count

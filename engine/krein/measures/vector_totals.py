@@ -7,8 +7,8 @@ distance cancels for close pairs, and in float32 can break the accuracy contract
 import numpy as np
 
 from krein.measures import vector_kernels as kernels
-from krein.measures.lane_math import FLOAT64_LANES
 from krein.measures.lanes import LANE_BYTES, aligned_zeros, lane_count
+from krein.measures.sparse_totals import sparse_totals
 from krein.measures.vector_batch import Batch
 from krein.measures.vector_cells import Cell, Divergence, SquaredGap
 
@@ -20,14 +20,12 @@ _WIDEST_IN_FLOAT32 = 2**14
 _MOST_TO_REDO = 0.1
 _FEWEST_TO_SWEEP = 4
 _PANEL_BYTES = 2**18
-# Wider sparse vectors are renumbered to the axes in use, for a smaller look-up table.
-_MOST_SLOTS = 2**21
 
 
 def totals(cell: Cell, rows: Batch, columns: Batch, precision: str) -> np.ndarray:
     """A fresh array in the given precision or in float64. Values must be on a moderate scale."""
-    if rows.axes is not None and columns.axes is not None:
-        return _sparse_totals(cell, rows, rows.axes, columns, columns.axes)
+    if rows.axes is not None:
+        return sparse_totals(cell, rows, columns)
     lanes = lane_count(np.dtype(precision))
     shorter, longer = sorted((len(rows), len(columns)))
     if shorter < _FEWEST_TO_SWEEP or longer < lanes:
@@ -106,25 +104,3 @@ def _sweep(cell: Cell, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 def _pair_by_pair(cell: Cell, rows: Batch, columns: Batch, pairs: np.ndarray) -> np.ndarray:
     return kernels.pair_by_pair(cell, rows.padded, columns.padded, rows.width, pairs, len(columns))
-
-
-def _sparse_totals(
-    cell: Cell, rows: Batch, row_axes: np.ndarray, columns: Batch, axes: np.ndarray
-) -> np.ndarray:
-    width = rows.width
-    if width > _MOST_SLOTS:
-        used, renumbered = np.unique(np.concatenate([row_axes, axes]), return_inverse=True)
-        width, (row_axes, axes) = len(used), np.split(renumbered, [len(row_axes)])
-    lanes = FLOAT64_LANES
-    group_entries = np.diff(columns.offsets[::lanes], append=len(axes))
-    table = aligned_zeros((min(width, group_entries.max()) + 1, lanes), np.dtype("float64"))
-    values = np.empty((len(rows), len(columns)))
-    kernels.sparse_sweep(
-        cell,
-        *(rows.padded, row_axes, rows.offsets),
-        *(columns.padded, axes, columns.offsets),
-        np.zeros(width, np.int32),
-        table,
-        values,
-    )
-    return values
