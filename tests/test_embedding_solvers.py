@@ -9,6 +9,7 @@ import krein
 from krein import PseudoEuclideanEmbedding
 from krein.embedding import krylov
 from krein.embedding.spectrum import SPACES
+from krein.measures.vectors import Euclidean
 from support import Counting, centred_gram, dtw_problem, real_data, waves
 
 WHOLE, _ = dtw_problem(1000)
@@ -58,6 +59,58 @@ def test_randomized_finds_both_signs_and_reports_its_true_residuals(dtype):
     assert model.signature_[1] > 0
     assert np.sort(model.eigenvalues_) == pytest.approx(top, rel=1e-5)
     assert true_residuals(model, gram).max() <= model.error_ + 1e-5 <= 1.1e-3
+
+
+def cloud(count, width, seed=0):
+    return np.random.default_rng(seed).normal(size=(count, width)) * 0.8 ** np.arange(width)
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        cloud(700, 40),
+        cloud(700, 40) + 1e7,
+        cloud(700, 40) * 1e25,
+        cloud(700, 40).astype(np.float32) * np.float32(1e-25),
+        (cloud(700, 40) * 30 + 128).astype(np.uint8),
+        cloud(700, 12) > 0.2,
+        np.asfortranarray(cloud(600, 4000)),
+    ],
+    ids=["plain", "shifted", "huge", "tiny", "bytes", "booleans", "wide"],
+)
+def test_euclidean_objects_are_embedded_without_their_matrix(points, monkeypatch):
+    centred = points - points.mean(axis=0, dtype=float)
+    left, spread, _ = np.linalg.svd(centred, full_matrices=False)
+    monkeypatch.setattr(Euclidean, "block", None)
+    model = PseudoEuclideanEmbedding(5, tol=1e-5).fit(points)
+    monkeypatch.undo()
+    assert (model.solver_, model.signature_) == ("randomized", (5, 0))
+    assert model.eigenvalues_ == pytest.approx(spread[:5] ** 2, rel=1e-5, abs=0)
+    assert model.trace_ == pytest.approx(np.square(centred).sum(), rel=1e-5, abs=0)
+    assert gap(np.abs(model.embedding_), np.abs(left * spread)[:, :5]) < 1e-3
+    assert gap(model.transform(points[:50]), model.embedding_[:50]) < 1e-4
+
+
+@pytest.mark.parametrize("count", [600, 20_000])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_points_in_a_plane_have_no_third_axis(count, dtype):
+    plane = cloud(count, 2) @ cloud(2, 30, seed=1) + 5
+    model = PseudoEuclideanEmbedding((4, 2), "randomized", metric_params={"dtype": dtype})
+    with pytest.warns(krein.KreinWarning, match="only 2 positive and 0 negative"):
+        model.fit(plane)
+
+
+def test_many_points_that_coincide_have_nothing_to_embed():
+    with pytest.raises(krein.InputError, match="all objects coincide"):
+        PseudoEuclideanEmbedding().fit(np.full((700, 3), 0.1))
+
+
+@pytest.mark.parametrize("repair", [lambda D: D, lambda D: D.rescale(3), lambda D: D.saturate(0.5)])
+def test_a_view_of_euclidean_objects_is_embedded_as_its_values_are(repair):
+    rows = np.random.default_rng(0).permutation(900)[:600]
+    view = repair(krein.pairwise(cloud(900, 6)))[rows, rows]
+    expected = embed(np.asarray(view), 3, solver="exact")
+    assert gap(PseudoEuclideanEmbedding(3).fit(view).embedding_, expected.embedding_) < 1e-3
 
 
 def test_randomized_restarts_without_losing_its_way():

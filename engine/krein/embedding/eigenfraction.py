@@ -1,6 +1,7 @@
 """The negative eigen-fraction and the ends of the spectrum: exact, or from a few passes."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from krein.embedding.lanczos import Lanczos
 from krein.embedding.spectrum import dense_floor, precision_of
 from krein.execution.memory import fits_in_memory
 from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.products import multiply
 from krein.matrix.squares import Squares, root_mean_square, typical_value
 
 _PROBES = 64
@@ -51,7 +53,7 @@ def estimated_spectrum(matrix: Dissimilarity, rng: np.random.Generator) -> Spect
         n > 2 * _MOST_PASSES * probes and fits_in_memory(8 * _MOST_PASSES * probes * n)
     ):
         probes //= 2
-    lanczos = Lanczos(matrix, Squares(unit), probes, _MOST_PASSES, rng)
+    lanczos = Lanczos(matrix, partial(multiply, matrix, Squares(unit)), probes, _MOST_PASSES, rng)
     estimates: list[float] = []
     while True:
         values, mix = lanczos.step("Estimating the spectrum")

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from krein.embedding.lanczos import Lanczos
+from krein.embedding.lanczos import Lanczos, Product
 from krein.embedding.spectrum import Axes, Problem, Wanted
 from krein.execution.memory import fits_in_memory
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.mirrored_product import WIDTH
-from krein.matrix.squares import Squares
 
 MOST_PASSES = 60
 # The basis restarts from its best vectors at this many blocks, which bounds its memory.
@@ -17,8 +16,8 @@ _MOST_BLOCKS = 12
 _LEAST_BLOCKS = 4
 
 
-def block_width(n_axes: int) -> int:
-    return WIDTH * ((n_axes + 7) // WIDTH + 1)
+def block_width(n_axes: int, step: int = WIDTH) -> int:
+    return step * ((n_axes + 7) // step + 1)
 
 
 def has_room(n_objects: int, n_axes: int) -> bool:
@@ -27,15 +26,20 @@ def has_room(n_objects: int, n_axes: int) -> bool:
 
 
 def krylov_axes(
-    matrix: Dissimilarity, squares: Squares, problem: Problem, tol: float, rng: np.random.Generator
+    matrix: Dissimilarity,
+    multiply: Product,
+    problem: Problem,
+    tol: float,
+    rng: np.random.Generator,
+    width_step: int = WIDTH,
 ) -> Axes:
     """Iterate until each wanted pair has |B x - value x| <= tol |value|, but for rounding."""
     wanted = problem.wanted
     assert wanted.total is not None
-    width, blocks = block_width(wanted.total), _MOST_BLOCKS
+    width, blocks = block_width(wanted.total, width_step), _MOST_BLOCKS
     while blocks > _LEAST_BLOCKS and not fits_in_memory(8 * blocks * width * len(matrix)):
         blocks -= 1
-    lanczos = Lanczos(matrix, squares, width, blocks, rng)
+    lanczos = Lanczos(matrix, multiply, width, blocks, rng)
     while True:
         values, mix = lanczos.step("Embedding")
         floor, ends = lanczos.floor(values, problem.precision), wanted.extremes(values)

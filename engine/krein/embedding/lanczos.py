@@ -1,12 +1,15 @@
 """Block Lanczos on the inner products B: one pass over the matrix for each step."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from krein.embedding.spectrum import noise_floor
 from krein.execution.blas import single_threaded_blas
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.products import multiply
-from krein.matrix.squares import Squares
+
+# The squares S times a thin matrix, with a label for the progress of that pass.
+type Product = Callable[[np.ndarray, str], np.ndarray]
 
 
 class Lanczos:
@@ -15,13 +18,13 @@ class Lanczos:
     def __init__(
         self,
         matrix: Dissimilarity,
-        squares: Squares,
+        multiply: Product,
         width: int,
         most_blocks: int,
         rng: np.random.Generator,
     ) -> None:
         n = len(matrix)
-        self._matrix, self._squares, self._rng = matrix, squares, rng
+        self._matrix, self._multiply, self._rng = matrix, multiply, rng
         self.width, self.size, self.passes = width, 0, 0
         self.capacity = min(most_blocks, (n - 1) // width - 1) * width
         self._basis = np.empty((self.capacity, n))
@@ -65,9 +68,7 @@ class Lanczos:
     def _apply(self, block: np.ndarray, label: str) -> np.ndarray:
         n, first = len(self._matrix), not self.means.size
         rows = np.vstack([block, np.full(n, 1 / n)]) if first else block
-        product = multiply(
-            self._matrix, self._squares, rows.T.astype(self._matrix.dtype, order="C"), label
-        )
+        product = self._multiply(rows.T.astype(self._matrix.dtype, order="C"), label)
         if first:
             self.means, product = product[:, -1].copy(), product[:, :-1]
             # The first block is random, so it samples each row's spread about its mean.

@@ -2,12 +2,14 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from krein.embedding.krylov import MOST_PASSES, has_room, krylov_axes
 from krein.embedding.landmarks import Landmarks
 from krein.embedding.nystrom import LEAST_LANDMARKS, Nystrom
+from krein.embedding.points import Points
 from krein.embedding.spectrum import DENSE_BYTES_PER_VALUE, Axes, Problem, exact_axes, fits_densely
 from krein.errors import InputError, KreinWarning
 from krein.execution.memory import fits_in_memory, memory_budget
@@ -15,6 +17,7 @@ from krein.matrix.construct import hold, require_symmetric
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.estimator import Training
 from krein.matrix.parameters import resolve_count
+from krein.matrix.products import multiply
 from krein.matrix.squares import Squares, root_mean_square, typical_value
 
 SOLVERS = ("auto", "exact", "randomized", "nystrom")
@@ -48,7 +51,7 @@ def solve(
     if solver == "exact":
         return _exact(training.matrix, problem, solver)
     if solver == "randomized":
-        return _randomized(_symmetric(training.matrix), problem, tol, rng)
+        return _randomized(training.matrix, problem, tol, rng)
     return _nystrom(training, problem, n_landmarks, tol, rng)
 
 
@@ -88,8 +91,13 @@ def _exact(matrix: Dissimilarity, problem: Problem, solver: str) -> Solution:
 def _randomized(
     matrix: Dissimilarity, problem: Problem, tol: float, rng: np.random.Generator
 ) -> Solution:
-    unit = typical_value(matrix)
-    axes = krylov_axes(matrix, Squares(unit), problem, tol, rng)
+    if points := Points.behind(matrix):
+        unit = points.unit
+        axes = krylov_axes(matrix, points.multiply, problem, tol, rng, Points.WIDTH_STEP)
+    else:
+        matrix = _symmetric(matrix)
+        unit = typical_value(matrix)
+        axes = krylov_axes(matrix, partial(multiply, matrix, Squares(unit)), problem, tol, rng)
     error = float(axes.residuals.max(initial=0))
     if error > tol:
         remedy = "Ask for fewer axes, or use solver='exact'."
