@@ -16,7 +16,9 @@ _MOST_BLOCKS = 12
 _LEAST_BLOCKS = 4
 
 
-def block_width(n_axes: int, step: int = WIDTH) -> int:
+def block_width(n_axes: int, dear_passes: bool = True) -> int:
+    """Wider blocks need fewer passes, but more arithmetic in all."""
+    step = 2 * WIDTH if dear_passes else WIDTH
     return step * ((n_axes + 7) // step + 1)
 
 
@@ -31,12 +33,12 @@ def krylov_axes(
     problem: Problem,
     tol: float,
     rng: np.random.Generator,
-    width_step: int = WIDTH,
+    dear_passes: bool,
 ) -> Axes:
     """Iterate until each wanted pair has |B x - value x| <= tol |value|, but for rounding."""
     wanted = problem.wanted
     assert wanted.total is not None
-    width, blocks = block_width(wanted.total, width_step), _MOST_BLOCKS
+    width, blocks = block_width(wanted.total, dear_passes), _MOST_BLOCKS
     while blocks > _LEAST_BLOCKS and not fits_in_memory(8 * blocks * width * len(matrix)):
         blocks -= 1
     lanczos = Lanczos(matrix, multiply, width, blocks, rng)

@@ -21,9 +21,6 @@ _BAND_VALUES = 2**21
 class Points:
     """Objects about their mean, in a `unit` that keeps their values below 1."""
 
-    # Passes are cheap here, so more of them with narrower blocks take less time.
-    WIDTH_STEP = 8
-
     def __init__(self, objects: np.ndarray, dtype: np.dtype) -> None:
         low, high = objects.min(axis=0).astype(float), objects.max(axis=0).astype(float)
         self.unit = float((high - low).max()) or 1.0
@@ -43,12 +40,11 @@ class Points:
         if not (matrix.computed and measure and measure.norm_order == 2 and axis.has_objects):
             return None
         sample = axis.objects_at(matrix.rows[:1])
+        if not is_numeric(sample):
+            return None
         # They may be gathered in float64 before they are centred.
-        if is_numeric(sample) and fits_in_memory(
-            len(matrix) * sample.size * (8 + matrix.dtype.itemsize)
-        ):
-            return cls(axis.objects_at(matrix.rows), matrix.dtype)
-        return None
+        n_bytes = len(matrix) * sample.size * (8 + matrix.dtype.itemsize)
+        return cls(axis.objects_at(matrix.rows), matrix.dtype) if fits_in_memory(n_bytes) else None
 
     def multiply(self, thin: np.ndarray, label: str) -> np.ndarray:
         """S @ thin, in units."""

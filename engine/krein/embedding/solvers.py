@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from krein.embedding.krylov import MOST_PASSES, has_room, krylov_axes
+from krein.embedding.lanczos import Product
 from krein.embedding.landmarks import Landmarks
 from krein.embedding.nystrom import LEAST_LANDMARKS, Nystrom
 from krein.embedding.points import Points
@@ -91,13 +92,15 @@ def _exact(matrix: Dissimilarity, problem: Problem, solver: str) -> Solution:
 def _randomized(
     matrix: Dissimilarity, problem: Problem, tol: float, rng: np.random.Generator
 ) -> Solution:
+    product: Product
     if points := Points.behind(matrix):
-        unit = points.unit
-        axes = krylov_axes(matrix, points.multiply, problem, tol, rng, Points.WIDTH_STEP)
+        unit, product, dear_passes = points.unit, points.multiply, False
     else:
         matrix = _symmetric(matrix)
         unit = typical_value(matrix)
-        axes = krylov_axes(matrix, partial(multiply, matrix, Squares(unit)), problem, tol, rng)
+        product = partial(multiply, matrix, Squares(unit))
+        dear_passes = matrix.source.remote or not fits_in_memory(matrix.nbytes)
+    axes = krylov_axes(matrix, product, problem, tol, rng, dear_passes)
     error = float(axes.residuals.max(initial=0))
     if error > tol:
         remedy = "Ask for fewer axes, or use solver='exact'."
