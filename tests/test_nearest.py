@@ -1,11 +1,12 @@
 """Exact neighbours against a full sort, scikit-learn and published errors."""
 
 import tracemalloc
+from unittest import mock
 
 import dask
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sklearn.neighbors import NearestNeighbors
 
@@ -23,7 +24,14 @@ def assert_sorted_start(found, values, own=False):
     assert np.array_equal(found[1], np.take_along_axis(values, order, axis=1))
 
 
-@settings(max_examples=25)
+@pytest.fixture(params=["tiles", "whole rows"])
+def either_way(request):
+    with mock.patch("krein.matrix.nearest._whole_rows_pay", return_value=request.param != "tiles"):
+        yield
+
+
+@pytest.mark.usefixtures("either_way")
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(count=st.integers(2, 50), seed=st.integers(0, 99), data=st.data())
 def test_any_view_with_ties_and_duplicates_equals_a_sort(count, seed, data):
     rng = np.random.default_rng(seed)
@@ -40,6 +48,16 @@ def test_any_view_with_ties_and_duplicates_equals_a_sort(count, seed, data):
         assert_sorted_start(found, cityblock(X[rows], X[columns]), rows[:, None] == columns)
 
 
+@pytest.mark.usefixtures("either_way")
+def test_many_neighbours_among_repeated_columns_equal_a_sort():
+    rng = np.random.default_rng(0)
+    X, columns = rng.integers(0, 9, (300, 3)), rng.integers(0, 300, 400)
+    with small_tiles(32):
+        found = krein.nearest(krein.pairwise(X, metric="cityblock")[:, columns], 150)
+    assert_sorted_start(found, cityblock(X, X[columns]), np.arange(300)[:, None] == columns)
+
+
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_stored_and_new_objects_against_a_store(tmp_path, layout):
     X = points(50)

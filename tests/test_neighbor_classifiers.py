@@ -41,6 +41,22 @@ def test_the_nearest_mean_needs_only_the_dissimilarities():
     )
 
 
+@pytest.mark.parametrize("shift", [0, 1e7])
+def test_the_means_of_euclidean_objects_stand_for_their_members(shift):
+    model = NearestMeanClassifier().fit(POINTS + shift, LABELS)
+    means = NearestCentroid().fit(POINTS, LABELS).centroids_
+    expected = cdist(PROBES, means) ** 2
+    np.testing.assert_allclose(model.squared_distances(PROBES + shift), expected, rtol=1e-6)
+    given = NearestMeanClassifier(metric="precomputed").fit(cdist(POINTS, POINTS), LABELS)
+    np.testing.assert_allclose(model.spreads_, given.spreads_, rtol=1e-6)
+
+
+def test_a_class_without_a_reference_object_has_no_mean():
+    matrix = krein.pairwise(POINTS)[:, np.flatnonzero(LABELS != 1)]
+    model = NearestMeanClassifier().fit(matrix, LABELS)
+    assert set(model.predict(np.vstack([PROBES, np.zeros(4)]))) == {0, 2}
+
+
 def test_signed_coordinates_rank_by_their_negative_squares():
     squares = signed_squares(PROBES, POINTS, SIGNS)
     assert (squares < 0).mean() > 0.3

@@ -21,11 +21,18 @@ def commonality(matrix: Any, center: int | str | None = None) -> np.ndarray:
     """
     matrix = pairwise(matrix, metric="precomputed")
     require_symmetric(matrix, "The commonality function")
-    return inner_products(np.asarray(matrix, float) ** 2, centre_index(center, matrix))
+    centre, squared = centre_index(center, matrix), np.asarray(matrix, float)
+    np.square(squared, out=squared)
+    if matrix.source.mirrors_exactly:
+        return _about(np.divide(squared, -2, out=squared), centre)
+    return inner_products(squared, centre)
 
 
 def inner_products(squared: np.ndarray, centre: int | None = None) -> np.ndarray:
-    gram = (squared + squared.T) / -4
+    return _about((squared + squared.T) / -4, centre)
+
+
+def _about(gram: np.ndarray, centre: int | None) -> np.ndarray:
     about = slice(None) if centre is None else [centre]
     gram -= gram[about].mean(axis=0)
     gram -= gram[:, about].mean(axis=1, keepdims=True)

@@ -150,8 +150,8 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
     def inner_products(self, A: Any = None, B: Any = None) -> np.ndarray:
         """Like `squared_distances`."""
         first, second = self._coordinates(A, B)
-        added = first.shape[1] - self._n_subtracted
-        return first[:, :added] @ second[:, :added].T - first[:, added:] @ second[:, added:].T
+        signs = np.repeat([1, -1], [first.shape[1] - self._n_subtracted, self._n_subtracted])
+        return (first * signs) @ second.T
 
     def to_dissimilarity(self, A: Any = None, B: Any = None) -> Dissimilarity:
         """The lazy matrix of the roots of `squared_distances`, with 0 where one is negative."""

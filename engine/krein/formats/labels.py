@@ -1,10 +1,10 @@
 """Labels from outside the data: a table joined by id, or a pattern in the ids."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from krein.formats.numpy_files import load_npy
 from krein.formats.options import Column, Options, notify, spell
 from krein.formats.paths import local_file, reading
 from krein.formats.rows import Row, read_rows
-from krein.matrix.axis import as_text, locate
+from krein.matrix.axis import as_text, locate, require_unique
 from krein.storage.location import PathLike
 
 # What pandas and R call the labels, and as well the first values, where they have no names.
@@ -119,8 +119,7 @@ def joined_labels(ids: np.ndarray, named: bool, options: Options, whole: bool = 
                 "The objects have no ids to join it by. If its rows are in their order, pass "
                 f"{spell('labels_id_column', False)}."
             )
-        if repeated := [name for name, times in Counter(listed).items() if times > 1]:
-            raise InputError(f"Ids must be unique, but these are repeated: {quote(repeated)}.")
+        require_unique(listed)
         found = locate(ids, as_text(listed))
         if whole and (found < 0).all():
             raise InputError(
@@ -155,6 +154,7 @@ def _table(
         list(read_rows(path, delimiter)) if whole else first_rows, ids, options
     )
 
+    @cache
     def cells(at: int) -> list[str]:
         return original_text([row.cell(at) for row in rows])
 
@@ -225,7 +225,9 @@ def _roles(
     free = [at for at in range(len(names)) if at != label_at]
     if options.labels_id_column is None and len(names) > 1:
         likely = [*(at for at in free if fold(names[at]) in ID_NAMES), free[0]]
-        id_at = max(likely, key=lambda at: len(set(ids).intersection(cells(at))))
+        id_at = likely[0]
+        if len(set(likely)) > 1:
+            id_at = max(likely, key=lambda at: len(set(ids).intersection(cells(at))))
     if label_at is None:
         free = [at for at in free if at != id_at]
         usual = [at for at in free if fold(names[at]) in LABEL_NAMES]

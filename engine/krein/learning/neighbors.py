@@ -8,13 +8,17 @@ from scipy.sparse import csr_array
 from sklearn.base import ClassifierMixin
 
 from krein.errors import InputError
+from krein.matrix.axis import Axis
 from krein.matrix.construct import between
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.estimator import DissimilarityEstimator, Training
 from krein.matrix.nearest import nearest
 from krein.matrix.parameters import check_number, is_count
 from krein.matrix.targets import class_targets
+from krein.matrix.tiling import group_by
+from krein.measures.objects import is_numeric
 from krein.measures.signed import PseudoEuclidean, SignedRoots
+from krein.measures.vectors import Euclidean
 
 _BANDWIDTH_SAMPLE = 1000
 # Multiples of the root of the typical gap between the nearest object's square and the others'.
@@ -170,21 +174,36 @@ class NearestMeanClassifier(_ReferenceClassifier):
         among = self._remember(X, y)
         # A class with no reference object is never the nearest.
         self.spreads_ = np.full(len(self.classes_), -np.inf)
-        for number in np.unique(self.reference_classes_):
-            own = np.flatnonzero(self.reference_classes_ == number)
-            means = among[own, own].map_rows(_mean_squares, "Measuring classes")
-            self.spreads_[number] = means.mean() / 2
+        to_means = self._to_means(among)
+        for number, own in group_by(self.reference_classes_):
+            others, share = (among[:, own], 0.5) if to_means is None else (to_means[:, [number]], 1)
+            means = others[own].map_rows(_mean_squares, "Measuring classes")
+            self.spreads_[number] = share * means.mean()
         return self
 
     def squared_distances(self, X: Any) -> np.ndarray:
         """From each object to each class's mean. They can be negative."""
         references, members = self._to_references(X), self._members
+        if (to_means := self._to_means(references)) is not None:
+            squares = to_means.map_rows(_signed_squares, "Predicting")
+            return np.where(np.isfinite(self.spreads_), squares, np.inf)
         sums = references.map_rows(partial(_sums_by_class, members), "Predicting")
         return sums / members.sum(axis=0).clip(1) - self.spreads_
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.squared_distances(X).argmin(axis=1)
         return self.classes_[best]
+
+    def _to_means(self, references: Dissimilarity) -> Dissimilarity | None:
+        """Where objects are coordinates, the means are too, and stand for all their members."""
+        source, points, members = references.source, self.anchors_.objects, self._members
+        if not (source.rows.has_objects and references.computed and is_numeric(points)):
+            return None
+        if not isinstance(source.measure, Euclidean | SignedRoots):
+            return None
+        means = members.T @ points / members.sum(axis=0).clip(1)[:, None]
+        measure = SignedRoots(negative=getattr(source.measure, "negative", 0), dtype="float64")
+        return between(measure, source.rows, Axis(len(means), objects=means))[references.rows]
 
 
 def _with_signs(matrix: Dissimilarity) -> Dissimilarity:

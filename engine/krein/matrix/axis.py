@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,8 @@ def outer(rows: Any, columns: Any) -> tuple[Any, Any]:
 def locate(wanted: np.ndarray, among: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
     """For each wanted position or id, an index at which `among` has it, or -1. `order` sorts it."""
     if wanted.dtype == object:
-        index = {name: at for at, name in enumerate(among)}
-        return np.array([index.get(name, -1) for name in wanted], np.int64)
+        index = dict(zip(among.tolist(), range(len(among)), strict=True))
+        return np.fromiter(map(index.get, wanted.tolist(), repeat(-1)), np.int64, len(wanted))
     if not len(among):
         return np.full(len(wanted), -1)
     order = np.argsort(among, kind="stable") if order is None else order
@@ -67,7 +68,7 @@ def locate(wanted: np.ndarray, among: np.ndarray, order: np.ndarray | None = Non
 
 
 def as_text(values: Iterable[Any]) -> np.ndarray:
-    return np.array([str(value) for value in values], dtype=object)
+    return np.fromiter(map(str, values), object)
 
 
 def as_ids(ids: Any, count: int) -> np.ndarray | None:
@@ -77,10 +78,14 @@ def as_ids(ids: Any, count: int) -> np.ndarray | None:
     text = as_text(ids)
     if len(text) != count:
         raise InputError(f"There are {len(text)} ids for {count} objects.")
-    if len(set(text)) < count:
-        repeated = [name for name, times in Counter(text).items() if times > 1]
-        raise InputError(f"Ids must be unique, but these are repeated: {quote(repeated)}.")
+    require_unique(text)
     return text
+
+
+def require_unique(ids: Collection[str]) -> None:
+    if len(set(ids)) < len(ids):
+        repeated = [name for name, times in Counter(ids).items() if times > 1]
+        raise InputError(f"Ids must be unique, but these are repeated: {quote(repeated)}.")
 
 
 def is_pandas(data: Any, *kinds: str) -> bool:

@@ -59,7 +59,7 @@ def patience_with(blocks: list[Block]) -> float:
 def run_pass(
     function: Callable[..., Any],
     blocks: list[Block],
-    combine: Callable[[Block, Any], object],
+    combine: Callable[[Block, Any], object] | None,
     *,
     label: str,
     inputs: Callable[[Block], tuple[Any, ...]] = lambda block: (),

@@ -8,6 +8,7 @@ from uuid import uuid4
 import numpy as np
 
 from krein.errors import InputError, quote
+from krein.execution.driver import on_cluster
 from krein.execution.memory import block_budget
 from krein.matrix.axis import Axis, as_text, compact, locate, outer
 from krein.matrix.blocks import Block, run_pass
@@ -169,7 +170,10 @@ class Dissimilarity:
                 values[outer(block.columns, block.rows)] = part.T
 
         label = "Computing dissimilarities" if self.computed else "Reading dissimilarities"
-        run_pass(Block.read, self.tiles(), place, label=label)
+        if on_cluster():
+            run_pass(Block.read, self.tiles(), place, label=label)
+        else:  # threads can write to the array themselves
+            run_pass(lambda block: place(block, block.read()), self.tiles(), None, label=label)
         return values
 
     def to_pandas(self) -> "pandas.DataFrame":

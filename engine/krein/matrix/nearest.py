@@ -5,15 +5,20 @@ from typing import Any
 import numpy as np
 
 from krein.errors import InputError
+from krein.execution.memory import fits_in_memory
+from krein.matrix import neighbor_heaps as heaps
 from krein.matrix.blocks import Block, run_pass
 from krein.matrix.construct import between, object_axis, pairwise, require_same_columns
 from krein.matrix.dissimilarity import Dissimilarity
+from krein.matrix.neighbor_heaps import Neighbors
 from krein.matrix.tiling import portable
 from krein.matrix.tree import nearest_by_tree
-from krein.measures.jit import kernel
 from krein.measures.objects import feature_names
 
-_Best = tuple[np.ndarray, np.ndarray]
+_LABEL = "Finding neighbours"
+# Rough costs: of a value in a whole row, and of the near misses that tiles meet for each neighbour.
+_SECONDS_PER_VALUE = 3e-9
+_SECONDS_PER_NEIGHBOR = 1e-6
 
 
 def nearest(
@@ -41,38 +46,22 @@ def nearest(
         raise InputError("A Dissimilarity brings its own measure, so it takes no metric here.")
     if queries is not None:
         matrix = _from_queries(matrix, queries)
-    same_objects = matrix.source.square and not include_self
-    own = (
-        np.bincount(matrix.columns, minlength=matrix.source.columns.size) if same_objects else None
-    )
-    available = matrix.shape[1] - (0 if own is None else own[matrix.rows].max(initial=0))
+    n_own = 0
+    if matrix.source.square and not include_self:
+        times = np.bincount(matrix.columns, minlength=matrix.source.columns.size)
+        n_own = int(times[matrix.rows].max(initial=0))
+    available = matrix.shape[1] - n_own
     if not (isinstance(k, int | np.integer) and 1 <= k <= available):
         raise InputError(
             f"k must be from 1 to {available}, the number of other objects, not {k!r}."
         )
-    found = nearest_by_tree(matrix, k, same_objects)
+    found = nearest_by_tree(matrix, k, n_own > 0)
     if found is None:
-        return _by_tiles(matrix, k, same_objects)
+        return _among_all(matrix, k, n_own)
     indices, values, tied = found
     if tied.size:
-        indices[tied], values[tied] = _by_tiles(matrix[tied], k, same_objects)
+        indices[tied], values[tied] = _among_all(matrix[tied], k, n_own)
     return indices, values
-
-
-def _by_tiles(matrix: Dissimilarity, k: int, same_objects: bool) -> _Best:
-    best, numbers = _blank(len(matrix), k, matrix.dtype), np.arange(max(matrix.shape))
-
-    def merge(block: Block, found: list[_Best]) -> None:
-        for side, part in zip((block.rows, block.columns), found, strict=False):
-            _merge(*best, numbers[side], *part)
-
-    def inputs(block: Block) -> tuple[Any, ...]:
-        others = block.source_columns if same_objects else np.arange(-len(block.source_columns), 0)
-        positions = numbers[block.rows], numbers[block.columns], block.source_rows, others
-        return k, *map(portable, positions)
-
-    run_pass(_nearest_in, matrix.tiles(), merge, label="Finding neighbours", inputs=inputs)
-    return best
 
 
 def _from_queries(matrix: Dissimilarity, queries: Any) -> Dissimilarity:
@@ -84,81 +73,68 @@ def _from_queries(matrix: Dissimilarity, queries: Any) -> Dissimilarity:
     return between(source.measure, rows, source.columns)[:, matrix.columns]
 
 
-def _blank(count: int, k: int, dtype: np.dtype) -> _Best:
-    return np.full((count, k), -1), np.full((count, k), np.inf, dtype)
+def _among_all(matrix: Dissimilarity, k: int, n_own: int) -> Neighbors:
+    """A row's own object is in at most `n_own` columns, and is left out unless that is 0."""
+    best = heaps.blank(np.full(len(matrix), np.inf, matrix.dtype), k)
+    numbers, farthest = np.arange(max(matrix.shape)), best[1][:, 0]
+
+    def positions(block: Block) -> list[np.ndarray]:
+        others = block.source_columns if n_own else np.arange(-len(block.source_columns), 0)
+        sides = numbers[block.rows], numbers[block.columns], block.source_rows, others
+        return [portable(side) for side in sides]
+
+    def for_tile(block: Block) -> tuple[Any, ...]:
+        # It need only find what beats the neighbours so far.
+        sides = block.rows, block.columns if block.mirrored else slice(0)
+        return k, [farthest[side].copy() for side in sides], positions(block)
+
+    def merge(block: Block, found: list[Neighbors]) -> None:
+        for side, part in zip((block.rows, block.columns), found, strict=True):
+            heaps.merge(*best, numbers[side][: len(part[0])], *part)
+
+    def for_strip(block: Block) -> tuple[Any, ...]:
+        return k, n_own, positions(block)
+
+    def place(block: Block, found: Neighbors) -> None:
+        best[0][block.rows], best[1][block.rows] = found
+
+    if _whole_rows_pay(matrix, k):
+        run_pass(_in_strip, matrix.strips(), place, label=_LABEL, inputs=for_strip)
+    else:
+        run_pass(_in_tile, matrix.tiles(), merge, label=_LABEL, inputs=for_tile)
+        heaps.sort(*best)
+    return best
 
 
-def _nearest_in(
-    block: Block,
-    k: int,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    row_objects: np.ndarray,
-    column_objects: np.ndarray,
-) -> list[_Best]:
-    values = np.require(block.read(), requirements=("C", "W"))
-    down = _blank(len(rows), min(k, len(columns)), values.dtype)
-    across = _blank(len(columns) if block.mirrored else 0, min(k, len(rows)), values.dtype)
-    numbers = (
-        np.require(part, np.int64, ("C", "W", "E"))
-        for part in (rows, columns, row_objects, column_objects)
-    )
-    _scan(values, *numbers, *down, *across)
-    return [down, across] if block.mirrored else [down]
+def _whole_rows_pay(matrix: Dissimilarity, k: int) -> bool:
+    """They forgo the mirror images, but show at once how far their neighbours lie."""
+    per_value = _SECONDS_PER_VALUE + matrix.source.seconds_per_pair(matrix.columns)
+    if matrix.source.remote or matrix.shape[1] / 2 * per_value > k * _SECONDS_PER_NEIGHBOR:
+        return False
+    # The strips of a large store are far thinner than its tiles, which would be read many times.
+    return matrix.computed or fits_in_memory(matrix.nbytes)
 
 
-@kernel
-def _scan(
-    values: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    row_objects: np.ndarray,
-    column_objects: np.ndarray,
-    row_indices: np.ndarray,
-    row_values: np.ndarray,
-    column_indices: np.ndarray,
-    column_values: np.ndarray,
-) -> None:
-    column_limits = np.full(
-        values.shape[1], np.inf if len(column_values) else -np.inf, values.dtype
-    )
-    for i in range(values.shape[0]):
-        limit = row_values[i, -1]
-        for j in range(values.shape[1]):
-            value = values[i, j]
-            if (value > limit) & (value > column_limits[j]) or row_objects[i] == column_objects[j]:
-                continue
-            if value <= limit:
-                limit = _insert(row_indices, row_values, i, columns[j], value)
-            if value <= column_limits[j]:
-                column_limits[j] = _insert(column_indices, column_values, j, rows[i], value)
+def _in_strip(block: Block, k: int, n_own: int, positions: list[np.ndarray]) -> Neighbors:
+    values, last = block.read(), k + n_own - 1
+    limits = np.partition(values, last)[:, last]
+    found = _scanned(values, k, [limits, limits[:0]], positions)[0]
+    heaps.sort(*found)
+    return found
 
 
-@kernel
-def _merge(
-    indices: np.ndarray,
-    values: np.ndarray,
-    rows: np.ndarray,
-    more_indices: np.ndarray,
-    more_values: np.ndarray,
-) -> None:
-    for i in range(rows.size):
-        for j in range(more_values.shape[1]):
-            if more_indices[i, j] < 0 or more_values[i, j] > values[rows[i], -1]:
-                break
-            _insert(indices, values, rows[i], more_indices[i, j], more_values[i, j])
+def _in_tile(
+    block: Block, k: int, limits: list[np.ndarray], positions: list[np.ndarray]
+) -> list[Neighbors]:
+    return _scanned(block.read(), k, limits, positions)
 
 
-@kernel
-def _insert(indices: np.ndarray, values: np.ndarray, row: int, index: int, value: float) -> float:
-    """Put a neighbour in its place in a sorted row, if it has one. Return the row's last value."""
-    last = at = values.shape[1] - 1
-    while at >= 0 and (
-        value < values[row, at] or (value == values[row, at] and index < indices[row, at])
-    ):
-        if at < last:
-            indices[row, at + 1], values[row, at + 1] = indices[row, at], values[row, at]
-        at -= 1
-    if at < last:
-        indices[row, at + 1], values[row, at + 1] = index, value
-    return values[row, last]
+def _scanned(
+    values: np.ndarray, k: int, limits: list[np.ndarray], positions: list[np.ndarray]
+) -> list[Neighbors]:
+    """The heaps of the rows, and of the columns if they have limits."""
+    down = heaps.blank(limits[0], min(k, values.shape[1]))
+    across = heaps.blank(limits[1], min(k, len(values)))
+    numbers = (np.require(part, np.int64, ("C", "W", "E")) for part in positions)
+    heaps.scan(np.require(values, requirements=("C", "W")), *numbers, *down, *across)
+    return [down, across]
