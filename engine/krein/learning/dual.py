@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
+from krein.execution.memory import fits_in_memory
 from krein.learning.reduced import Dense, Fit
 
 MOST_OBJECTS = 5000
@@ -14,12 +15,33 @@ MOST_OBJECTS = 5000
 _TOLERANCE = 1e-6
 
 
-def solve_dual(dense: Dense, signs: np.ndarray | float, steps_per_object: float) -> Fit:
+class SharedKernel:
+    """The inner products of the objects, computed once for all folds and all values of C."""
+
+    def __init__(self) -> None:
+        self._whole: np.ndarray | None = None
+
+    def of(self, dense: Dense) -> np.ndarray:
+        problem, count = dense.problem, len(dense.problem.targets)
+        if count > MOST_OBJECTS or not fits_in_memory(24 * count**2):
+            return dense.features @ dense.features.T
+        if self._whole is None:
+            everyone = replace(problem, targets=problem.targets.weighted(np.ones(count)))
+            features = everyone.in_memory().features
+            self._whole = features @ features.T
+        kernel = self._whole[np.ix_(dense.rows, dense.rows)]
+        kernel -= kernel.mean(axis=0)
+        kernel -= kernel.mean(axis=1, keepdims=True)
+        return kernel
+
+
+def solve_dual(
+    dense: Dense, kernel: np.ndarray, signs: np.ndarray | float, steps_per_object: float
+) -> Fit:
     """Under the penalty w' signs w / 2: the optimum; with negative signs, a stationary point."""
     from sklearn.svm import SVC, SVR  # a tenth of a second, which other losses need not pay
 
-    problem, features, wanted = dense.problem, dense.features, dense.targets.dense()
-    kernel = (features * signs) @ features.T
+    problem, wanted = dense.problem, dense.targets.dense()
     options = {
         "kernel": "precomputed",
         "C": problem.C,
@@ -57,8 +79,20 @@ def fit_of_pulls(
     shortfall: float,
 ) -> Fit:
     """`pulls` are the dual variables with the signs of their classes."""
-    w = (dense.features * signs).T @ pulls
+    w = (pulls.T @ dense.centred @ dense.problem.basis * signs).T
     multipliers = np.zeros((len(dense.problem.targets), pulls.shape[1]))
     multipliers[dense.rows] = pulls / dense.costs[:, None]
     fit = dense.fit(dense.problem.basis @ w, b, n_iter, shortfall)
     return replace(fit, w=w, multipliers=multipliers)
+
+
+def duality_gap(dense: Dense, fit: Fit) -> float:
+    """How far above its least the objective can be, as a share. The signs must be positive."""
+    assert fit.multipliers is not None
+    wanted, costs, epsilon = dense.targets.dense(), dense.costs[:, None], dense.problem.epsilon
+    errors = wanted - (dense.centred @ fit.a + fit.intercept - dense.means @ fit.a)
+    losses = np.abs(errors) - epsilon if dense.targets.classes is None else wanted * errors
+    pulls, penalty = fit.multipliers[dense.rows] * costs, np.square(fit.w).sum() / 2
+    primal = penalty + (costs * losses.clip(0)).sum()
+    dual = (pulls * (wanted - wanted.mean(axis=0)) - epsilon * np.abs(pulls)).sum() - penalty
+    return float(abs(primal - dual) / primal) if primal else 0.0

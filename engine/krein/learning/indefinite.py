@@ -84,7 +84,8 @@ def logistic_indefinite(dense: Dense, flipped: Fit) -> Fit:
 def hinge_indefinite(dense: Dense, least_lengths: np.ndarray) -> Fit:
     """A stationary point of the dual, with each squared length at least as given."""
     signs = dense.problem.space.signs
-    fit = solve_dual(dense, signs, _STEPS_PER_OBJECT)
+    kernel = (dense.features * signs) @ dense.features.T
+    fit = solve_dual(dense, kernel, signs, _STEPS_PER_OBJECT)
     assert fit.multipliers is not None
     pulls = fit.multipliers[dense.rows] * dense.costs[:, None]
     b, shortfall = fit.intercept - dense.means @ fit.a, fit.shortfall

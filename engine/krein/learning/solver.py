@@ -63,6 +63,7 @@ class Solver:
     # The least squared length under "indefinite" with hinge loss, in the problems' unit.
     delta: float | None
     _passes: Passes | None = field(default=None, init=False)
+    _kernel: dual.SharedKernel = field(default_factory=dual.SharedKernel, init=False)
 
     def solve(self, problem: Reduced, start: Fit | None = None, loosely: bool = False) -> Fit:
         """`loosely` is for fits that are only compared with each other."""
@@ -74,12 +75,16 @@ class Solver:
             return Ridge.solving(problem).fit()
         n = int(np.count_nonzero(problem.targets.weights))
         if problem.loss == "hinge" and n <= dual.MOST_OBJECTS and fits_in_memory(16 * n * n):
-            start = dual.solve_dual(problem.in_memory(), 1.0, _DUAL_STEPS_PER_OBJECT)
-            if loosely and not start.shortfall:
-                return start
+            dense = problem.in_memory()
+            start = dual.solve_dual(dense, self._kernel.of(dense), 1.0, _DUAL_STEPS_PER_OBJECT)
+            # LIBSVM rounds the kernel to float32, so its word alone is not enough.
+            if not start.shortfall and (
+                loosely or dual.duality_gap(dense, start) <= self._tolerance(problem)
+            ):
+                return replace(start, n_iter=1)
             few = n * problem.columns.shape[1] <= _INTERIOR_POINT_UP_TO
             if start.shortfall and few and problem.targets.classes is None:
-                return convex.solve_convex(problem.in_memory())
+                return convex.solve_convex(dense)
         self._passes = self._passes or Passes(problem)
         tol = max(self._tolerance(problem), 1e-2 if loosely else 0)
         return descend(problem, self._passes, start, tol, self.max_iter)
