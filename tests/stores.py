@@ -65,7 +65,7 @@ def in_layout(layout, X):
 @contextmanager
 def small_tiles(edge=16):
     """Many tiles from few objects."""
-    with mock.patch.object(tiling, "_LONGEST_EDGE", edge):
+    with mock.patch.multiple(tiling, _LONGEST_EDGE=edge, _LONGEST_UNSTORED_EDGE=edge):
         yield
 
 

@@ -1,5 +1,8 @@
+from unittest import mock
+
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
@@ -49,6 +52,17 @@ def test_the_means_of_euclidean_objects_stand_for_their_members(shift):
     np.testing.assert_allclose(model.squared_distances(PROBES + shift), expected, rtol=1e-6)
     given = NearestMeanClassifier(metric="precomputed").fit(cdist(POINTS, POINTS), LABELS)
     np.testing.assert_allclose(model.spreads_, given.spreads_, rtol=1e-6)
+
+
+def test_a_model_of_many_points_builds_one_tree_for_all_its_queries():
+    X = np.random.default_rng(0).normal(size=(20_000, 2)).round(2)
+    y, queries = np.arange(len(X)) % 7, X[:30] + 0.004
+    model = NearestNeighborClassifier().fit(X, y)
+    expected = y[cdist(queries, X).astype(np.float32).argmin(axis=1)]
+    X[:] = 0
+    with mock.patch("scipy.spatial.KDTree", wraps=KDTree) as built:
+        assert [model.predict([query])[0] for query in queries] == expected.tolist()
+    assert built.call_count == 1
 
 
 def test_a_class_without_a_reference_object_has_no_mean():

@@ -38,6 +38,7 @@ def stored(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("krein.matrix.tiling._MOST_PAIRS", 128**2)
         patch.setattr("krein.matrix.tiling._LONGEST_EDGE", 128)
+        patch.setattr("krein.matrix.tiling._LONGEST_UNSTORED_EDGE", 128)
         krein.write_matrix(krein.pairwise(POINTS[:1100], metric="cityblock"), path)
         krein.append_objects(path, POINTS[1100:])
     return krein.open_matrix(path)

@@ -39,13 +39,13 @@ def split_units(matrix: Dissimilarity, classes: np.ndarray | None = None) -> np.
 def originals_of(matrix: Dissimilarity) -> np.ndarray:
     """For each row, the index of the first whose object equals its own."""
     if _has_plain_objects(matrix):
-        return _first_alike(object_marks(matrix.source.rows, matrix.rows))
+        return first_alike(object_marks(matrix.source.rows, matrix.rows))
     marks = matrix[:, :_TELLING_COLUMNS].map_rows(_row_marks, "Finding copies")
     # Rows may agree in a few columns just because they are all as far from those as can be.
-    first = _first_alike(marks)
+    first = first_alike(marks)
     if len(alike := np.flatnonzero(np.bincount(first)[first] > 1)):
         marks[alike] = matrix[alike].map_rows(_row_marks, "Finding copies")
-    return _first_alike(marks)
+    return first_alike(marks)
 
 
 def object_marks(axis: Axis, positions: np.ndarray) -> np.ndarray:
@@ -89,6 +89,7 @@ def _row_marks(values: np.ndarray) -> np.ndarray:
     return row_digests(rounded).view(np.int64)[:, 0]
 
 
-def _first_alike(marks: np.ndarray) -> np.ndarray:
+def first_alike(marks: np.ndarray) -> np.ndarray:
+    """For each mark, the index at which it first occurs."""
     _, first, numbers = np.unique(marks, return_index=True, return_inverse=True)
     return first[numbers]

@@ -174,36 +174,43 @@ class NearestMeanClassifier(_ReferenceClassifier):
         among = self._remember(X, y)
         # A class with no reference object is never the nearest.
         self.spreads_ = np.full(len(self.classes_), -np.inf)
-        to_means = self._to_means(among)
         for number, own in group_by(self.reference_classes_):
-            others, share = (among[:, own], 0.5) if to_means is None else (to_means[:, [number]], 1)
-            means = others[own].map_rows(_mean_squares, "Measuring classes")
-            self.spreads_[number] = share * means.mean()
+            self.spreads_[number] = self._spread(among, own)
         return self
 
     def squared_distances(self, X: Any) -> np.ndarray:
         """From each object to each class's mean. They can be negative."""
         references, members = self._to_references(X), self._members
-        if (to_means := self._to_means(references)) is not None:
-            squares = to_means.map_rows(_signed_squares, "Predicting")
-            return np.where(np.isfinite(self.spreads_), squares, np.inf)
-        sums = references.map_rows(partial(_sums_by_class, members), "Predicting")
-        return sums / members.sum(axis=0).clip(1) - self.spreads_
+        sizes, negative = members.sum(axis=0).clip(1), self._n_negative(references)
+        if negative is None:
+            sums = references.map_rows(partial(_sums_by_class, members), "Predicting")
+            return sums / sizes - self.spreads_
+        means = Axis(len(sizes), objects=members.T @ self.anchors_.objects / sizes[:, None])
+        measure = SignedRoots(negative=negative, dtype="float64")
+        to_means = between(measure, references.source.rows, means)[references.rows]
+        squares = to_means.map_rows(_signed_squares, "Predicting")
+        return np.where(np.isfinite(self.spreads_), squares, np.inf)
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.squared_distances(X).argmin(axis=1)
         return self.classes_[best]
 
-    def _to_means(self, references: Dissimilarity) -> Dissimilarity | None:
-        """Where objects are coordinates, the means are too, and stand for all their members."""
-        source, points, members = references.source, self.anchors_.objects, self._members
-        if not (source.rows.has_objects and references.computed and is_numeric(points)):
+    def _n_negative(self, references: Dissimilarity) -> int | None:
+        """Of the axes, where objects are coordinates: their means then stand for all of them."""
+        source, measure = references.source, references.source.measure
+        if not (source.rows.has_objects and is_numeric(self.anchors_.objects)):
             return None
-        if not isinstance(source.measure, Euclidean | SignedRoots):
-            return None
-        means = members.T @ points / members.sum(axis=0).clip(1)[:, None]
-        measure = SignedRoots(negative=getattr(source.measure, "negative", 0), dtype="float64")
-        return between(measure, source.rows, Axis(len(means), objects=means))[references.rows]
+        if isinstance(measure, SignedRoots):
+            return measure.negative
+        return 0 if isinstance(measure, Euclidean) else None
+
+    def _spread(self, among: Dissimilarity, own: np.ndarray) -> float:
+        """The mean signed square from these reference objects to their mean."""
+        if (negative := self._n_negative(among)) is None:
+            return among[own, own].map_rows(_mean_squares, "Measuring classes").mean() / 2
+        variances = self.anchors_.objects[own].var(axis=0, dtype=float)
+        added, subtracted = np.split(variances, [len(variances) - negative])
+        return added.sum() - subtracted.sum()
 
 
 def _with_signs(matrix: Dissimilarity) -> Dissimilarity:

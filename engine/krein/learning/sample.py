@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from krein.learning.copies import recur
+from krein.learning.copies import first_alike, recur
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.targets import Targets
 
@@ -24,10 +24,9 @@ class Sample:
         if len(rows) > most:
             rows = np.sort(rng.choice(rows, most, replace=False))
         values, targets = np.asarray(columns[rows]), targets[rows]
-        seen: dict[bytes, int] = {}
-        keys = (row.tobytes() + y.tobytes() for row, y in zip(values, targets.values, strict=True))
-        firsts = np.array([seen.setdefault(key, at) for at, key in enumerate(keys)])
-        if len(seen) == len(rows) or recur(len(rows), len(seen)):
-            return cls(values, targets)
+        labelled_rows = zip(values, targets.values, strict=True)
+        firsts = first_alike(np.array([hash((x.tobytes(), y.tobytes())) for x, y in labelled_rows]))
         kept = np.unique(firsts)
+        if len(kept) == len(rows) or recur(len(rows), len(kept)):
+            return cls(values, targets)
         return cls(values[kept], targets[kept].weighted(np.bincount(firsts, targets.weights)[kept]))

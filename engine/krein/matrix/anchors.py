@@ -1,6 +1,7 @@
 """The training objects that a fitted model compares new objects with."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,12 @@ class Anchors:
             takes_rows=takes_rows or source.measure is None,
         )
 
+    @cached_property
+    def axis(self) -> Axis:
+        axis = Axis(len(self.ids), self.ids, self.objects)
+        axis.private = True
+        return axis
+
     def dissimilarities(self, data: Any, user: str = "the model") -> Dissimilarity:
         """From each new object in `data` to each anchor."""
         if not isinstance(data, Dissimilarity):
@@ -89,7 +96,7 @@ class Anchors:
                 "The model does not have its prototypes' objects, which were of a kind that "
                 "cannot be stored. Pass a precomputed Dissimilarity against the training objects."
             )
-        return between(measure, rows, Axis(len(self.ids), self.ids, self.objects))
+        return between(measure, rows, self.axis)
 
     def _among_columns(self, matrix: Dissimilarity, user: str) -> Dissimilarity:
         width = matrix.shape[1]

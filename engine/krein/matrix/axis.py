@@ -16,6 +16,8 @@ class Axis:
     """A number of objects, with their ids if users gave any and their data if it is known."""
 
     remote = False
+    # Whether the objects are a copy that nobody changes, so that an index of them may be kept.
+    private = False
 
     def __init__(self, size: int, ids: np.ndarray | None = None, objects: Objects = None) -> None:
         self.size = size

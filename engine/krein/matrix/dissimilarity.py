@@ -127,9 +127,9 @@ class Dissimilarity:
         down, across = compact(rows), compact(columns)
         return Block(self.source, self.rows[down], self.columns[across], down, across, mirrored)
 
-    def tiles(self) -> list[Block]:
+    def tiles(self, mirrored: bool = True) -> list[Block]:
         """Blocks that cover the matrix once, counting mirror images, as the source reads best."""
-        half = self.square and self.source.mirrors_exactly
+        half = mirrored and self.square and self.source.mirrors_exactly
         return [self.block(*cut) for cut in self.source.cut(self.rows, self.columns, half)]
 
     def strips(self) -> list[Block]:
@@ -170,10 +170,12 @@ class Dissimilarity:
                 values[outer(block.columns, block.rows)] = part.T
 
         label = "Computing dissimilarities" if self.computed else "Reading dissimilarities"
+        # Values that are at hand are copied sooner than they are transposed.
+        tiles = self.tiles(mirrored=self.computed or not self.source.travels)
         if on_cluster():
-            run_pass(Block.read, self.tiles(), place, label=label)
+            run_pass(Block.read, tiles, place, label=label)
         else:  # threads can write to the array themselves
-            run_pass(lambda block: place(block, block.read()), self.tiles(), None, label=label)
+            run_pass(lambda block: place(block, block.read()), tiles, None, label=label)
         return values
 
     def to_pandas(self) -> "pandas.DataFrame":

@@ -88,15 +88,15 @@ class Source(ABC):
         """The most memory that `read` takes beside its result."""
         return 0
 
-    def tiling(self, columns: np.ndarray) -> Tiling:
+    def tiling(self, columns: np.ndarray, stored: bool = True) -> Tiling:
         """How to cut work on these columns."""
         cost = self.seconds_per_pair(columns)
         edge = (self.measure or Measure).efficient_edge
-        return partial(tile_shape, seconds_per_pair=cost, efficient_edge=edge)
+        return partial(tile_shape, seconds_per_pair=cost, efficient_edge=edge, stored=stored)
 
     def cut(self, rows: np.ndarray, columns: np.ndarray, half: bool) -> list[Cut]:
         """Blocks that cover these positions once; with `half`, once with their mirror images."""
-        height, width = self.tiling(columns)(len(rows), len(columns))
+        height, width = self.tiling(columns, stored=False)(len(rows), len(columns))
         across = runs(len(columns), width)
         return [
             (down, part, half and i != j)

@@ -13,7 +13,9 @@ type Tiling = Callable[[int, int], tuple[int, int]]
 
 # A tile of 4 MB in float32 is read and written at full speed and fits any memory budget.
 _MOST_PAIRS = 1024 * 1024
+# A stored tile is read whole for any part of it. One that is only passed over may be far longer.
 _LONGEST_EDGE = 4096
+_LONGEST_UNSTORED_EDGE = 65_536
 _LANES = 64
 # Enough tiles to share out, each worth a task and not much to lose to a crash.
 _WANTED_TILES = 64
@@ -30,7 +32,11 @@ def pairs_per_block(n_pairs: int, seconds_per_pair: float, n_blocks: int = _WANT
 
 
 def tile_shape(
-    n_rows: int, n_columns: int, seconds_per_pair: float, efficient_edge: int = _LANES
+    n_rows: int,
+    n_columns: int,
+    seconds_per_pair: float,
+    efficient_edge: int = _LANES,
+    stored: bool = True,
 ) -> tuple[int, int]:
     """An edge spans its whole side or is a power of two, so that different cuts line up."""
     # The efficient edge yields to having a few tiles, none endless, but lanes are always filled.
@@ -42,11 +48,11 @@ def tile_shape(
     edge = max(least, isqrt(pairs))
     height = max(edge, pairs // max(n_columns, 1))
     width = max(edge, pairs // max(n_rows, 1))
-    return _edge(n_rows, height), _edge(n_columns, width)
+    longest = _LONGEST_EDGE if stored else _LONGEST_UNSTORED_EDGE
+    return _edge(n_rows, min(height, longest)), _edge(n_columns, min(width, longest))
 
 
 def _edge(size: int, most: int) -> int:
-    most = min(most, _LONGEST_EDGE)
     if size <= most:
         return max(size, 1)
     # A stored tile at the border is padded to full size, which should waste little.

@@ -42,11 +42,11 @@ class Repair:
         """`reverse()` gives the block from the columns to the rows."""
         if self.symmetrizes:
             return _RULES[self.argument](values, reverse().T)
-        wide = values.astype(float)
         if self.kind == "rescale":
-            wide *= self.argument
+            wide = np.multiply(values, self.argument, dtype=float)
         else:
-            wide = np.sqrt(np.expm1(-self.argument * wide**2) / -self.argument)
+            squares = np.square(values, dtype=float)
+            wide = np.sqrt(np.expm1(-self.argument * squares) / -self.argument)
         if wide.max(initial=0) > np.finfo(values.dtype).max:
             raise InputError(f"Rescaled by {self.argument:g}, values overflow {values.dtype}.")
         return wide.astype(values.dtype, copy=False)

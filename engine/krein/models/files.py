@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from krein.errors import InputError, StoreError
 from krein.matrix.anchors import Anchors
-from krein.matrix.axis import Axis, as_text
+from krein.matrix.axis import as_text
 from krein.matrix.probes import check_probes, take_probes
 from krein.measures.custom import Custom
 from krein.measures.registry import measure_from
@@ -144,14 +144,13 @@ def _store_anchors(location: Location, anchors: Anchors) -> dict[str, Any]:
     places = {"indices": anchors.indices, "positions": anchors.positions}
     new = NewSegment.of(anchors.ids, anchors.named, anchors.objects, **places)
     new.write(location)
-    axis = Axis(len(anchors.ids), anchors.ids, anchors.objects)
     return {
         "segment": asdict(new.segment),
         "n_training": anchors.n_training,
         "token": anchors.token,
         "takes_rows": anchors.takes_rows,
         "measure": None if anchors.measure is None else anchors.measure.describe(),
-        "probes": take_probes(anchors.measure, axis),
+        "probes": take_probes(anchors.measure, anchors.axis),
     }
 
 

@@ -133,9 +133,8 @@ class PrototypeSelector(TransformerMixin, DissimilarityEstimator):
         if errors is None:
             return np.sort(chosen), None
         # Objects that only fill up the count leave the error as it was.
-        return chosen, np.concatenate([errors, np.full(count, errors.min(initial=1))])[
-            : len(chosen)
-        ]
+        errors = np.concatenate([errors, np.full(count, errors.min(initial=1))])
+        return chosen, errors[: len(chosen)]
 
     def _by_class(
         self,
@@ -149,15 +148,15 @@ class PrototypeSelector(TransformerMixin, DissimilarityEstimator):
             raise InputError("per_class=True needs classes, not numeric targets.")
         labelled = np.flatnonzero(targets.weights)
         groups = [labelled[some] for _, some in group_by(targets.values[labelled])]
-        pools = [np.intersect1d(group, candidates) for group in groups]
-        chosen = [candidates[:0]]
+        is_candidate = np.bincount(candidates, minlength=len(matrix)) > 0
+        pools = [group[is_candidate[group]] for group in groups]
+        chosen, left = [candidates[:0]], count
         # The smallest classes come first, so that what they cannot use passes to the others.
         for done, at in enumerate(np.argsort([len(pool) for pool in pools], kind="stable")):
-            left = count - sum(map(len, chosen))
             if share := min(len(pools[at]), left // (len(pools) - done)):
                 rows = labelled if self.method == "forward" else groups[at]
                 pool = np.searchsorted(rows, pools[at])
-                chosen.append(
-                    rows[self._among(matrix[rows, rows], pool, share, targets[rows], rng)[0]]
-                )
+                found = self._among(matrix[rows, rows], pool, share, targets[rows], rng)[0]
+                chosen.append(rows[found])
+                left -= len(found)
         return np.concatenate(chosen) if self.method in _NESTED else np.sort(np.concatenate(chosen))
