@@ -23,6 +23,7 @@ from benchmarks.harness import (
 _SIZE, _SMALL, _PROTOTYPES = 12_000, 200, 200
 # So many that a pass is too long to stay on the client.
 _HUGE = 40_000
+_STAGE_AXES = 10
 _MEASURE = "--metric", "braycurtis"
 _LEARNING = "--prototypes", _PROTOTYPES, "--holdout", 0
 # The allowance of two workers beside two threads in `scale.workers`.
@@ -40,7 +41,9 @@ def _counts(folder: Path, size: int) -> tuple[np.ndarray, np.ndarray]:
     return X, y
 
 
-def _steps(folder: Path, X: np.ndarray, y: np.ndarray) -> dict[str, Callable[[], object]]:
+def _steps(
+    folder: Path, X: np.ndarray, y: np.ndarray, n_axes: int = 2
+) -> dict[str, Callable[[], object]]:
     names, stored = count(), partial(krein.open_matrix, folder / "D.zarr")
     model = krein.DipoleClassifier(
         prototypes=krein.PrototypeSelector(_PROTOTYPES, random_state=0), random_state=0
@@ -52,7 +55,7 @@ def _steps(folder: Path, X: np.ndarray, y: np.ndarray) -> dict[str, Callable[[],
         "verify": lambda: krein.verify_store(folder / "D.zarr"),
         "neighbors": lambda: krein.nearest(stored(), k=5),
         "diagnose": lambda: krein.diagnose(stored(), random_state=0),
-        "embed": lambda: krein.PseudoEuclideanEmbedding(random_state=0).fit(stored()),
+        "embed": lambda: krein.PseudoEuclideanEmbedding(n_axes, random_state=0).fit(stored()),
         "prototypes": lambda: krein.PrototypeSelector(random_state=0).fit(stored()),
         "train": lambda: model.fit(stored(), y),
         "predict": lambda: model.predict_proba(X),
@@ -121,10 +124,12 @@ def as_a_flow() -> Iterator[Figure]:
         stages = {}
         for size in _SMALL, _SIZE:
             X, y = _counts(home := folder / str(size), size)
-            options = *_MEASURE, *_LEARNING, "--components", 10, "--json", "--out", home / "out"
-            output = measured_krein("run", home / "counts.npz", *options, env=environment)[0]
+            options = *_MEASURE, *_LEARNING, "--components", _STAGE_AXES, "--out", home / "out"
+            output = measured_krein(
+                "run", home / "counts.npz", *options, "--json", env=environment
+            )[0]
             stages[size] = json.loads(output)["seconds"]
-        steps = _steps(home, X, y)
+        steps = _steps(home, X, y, _STAGE_AXES)
         by_stage = {"matrix": "matrix", "embedding": "embed", "training": "train"}
         for seconds in stages.values():
             seconds["training"] += seconds["prototypes"]

@@ -88,6 +88,12 @@ def sparse_and_ragged() -> Iterator[Figure]:
         yield keeps_up(f"{name}, {metric}", _whole(counts, metric), theirs, rounds=2)
     theirs = {peer("scipy", "on a dense copy"): lambda: pdist(counts[:500].toarray(), "braycurtis")}
     yield keeps_up("500 of them, braycurtis", _whole(counts[:500], "braycurtis"), theirs, rounds=2)
+    words = rng.zipf(1.15, (3000, 200)) % 50_000
+    texts = csr_array((np.ones(words.size), (np.arange(3000).repeat(200), words.ravel())))
+    theirs = {_SKLEARN: lambda: pairwise_distances(texts, metric="cosine")}
+    yield keeps_up(
+        "3,000 texts of common and rare words, cosine", _whole(texts, "cosine"), theirs, rounds=2
+    )
     series = [rng.normal(size=int(length)).cumsum() for length in np.geomspace(5, 2000, 120)]
     theirs = {peer("aeon"): lambda: dtw_pairwise_distance(series, n_jobs=-1)}
     yield keeps_up("120 series of length 5 to 2,000, dtw", _whole(series, "dtw"), theirs, rounds=2)

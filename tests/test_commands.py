@@ -172,6 +172,18 @@ def test_neighbors_of_stored_and_of_new_objects(tmp_path):
     assert "no object with id 'nobody'" in refusal("neighbors", "points.zarr", "--id", "nobody")
 
 
+def test_codes_of_many_classes_are_not_taken_for_a_regression(tmp_path):
+    codes = 100 + 7 * (np.arange(90) % 22)
+    write_table(tmp_path / "coded.csv", SERIES, codes)
+    source = "coded.csv", "--metric", "euclidean"
+    for command in "train", "run":
+        assert "--task classification" in refusal(command, *source, "--out", "result")
+    assert not (tmp_path / "result").exists()
+    for task in "classification", "regression":
+        assert succeed("train", *source, "--task", task, "--out", task)["task"] == task
+    assert "verdict" in succeed("compare", *source, "--folds", 2, "--max-objects", 60)
+
+
 def test_compare_gives_the_table_of_the_function(store):
     options = "--groups", "plot", "--folds", 2, "--max-objects", 45
     found = succeed("compare", "waves.zarr", *LABELLED, *options, "--out", "table.csv")

@@ -28,6 +28,8 @@ class Labels:
     # "classification" or "regression"; None if there are no labels.
     task: str | None
     reason: str
+    # Whether numbers were only guessed to be a regression's, and may as well be codes of classes.
+    doubtful: bool = False
 
     @classmethod
     def of(cls, given: np.ndarray | None, task: str = "auto") -> Labels:
@@ -44,13 +46,15 @@ class Labels:
         if numeric and np.isinf(values).any():
             raise InputError("A label is infinite.")
         whole = numeric and bool((values == values.round()).all())
-        reason = "as asked"
+        reason, doubtful = "as asked", False
         if task == "auto":
             task, reason = _task_of(values, numeric, whole)
+            # Counts and measurements that leave gaps also have values that occur only once.
+            doubtful = whole and bool(np.unique_counts(values).counts.min() > 1)
         if task == "regression" and not numeric:
             raise InputError(f"Regression needs numbers as labels, not {str(values[0])!r}.")
         if task == "regression":
-            return cls(positions, values.astype(float), task, reason)
+            return cls(positions, values.astype(float), task, reason, doubtful)
         if numeric:
             values = values.astype(np.int64) if whole else _as_class_names(values)
         return cls(positions, values, task, reason)

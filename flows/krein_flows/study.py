@@ -24,6 +24,11 @@ from krein_flows.labels import Labels
 def check_job(job: Job, labels: Labels) -> None:
     """Refuse now what the estimators would refuse only once the matrix has been computed."""
     Wanted.parse(job.components, job.space)
+    if labels.doubtful:
+        raise InputError(
+            f"The task is in doubt: {labels.reason}, and each of them recurs. Pass --task "
+            "classification if they name classes, or --task regression."
+        )
     if job.per_class and not labels.classifies:
         raise InputError("--per-class needs classes as labels.")
     if labels.task is None:

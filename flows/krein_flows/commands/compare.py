@@ -28,6 +28,8 @@ def compare_spaces(
     file: ObjectFile, matrix: Dissimilarity, output: TableOutput, **options: Any
 ) -> Outcome:
     labels = Labels.of(file.labels)
+    if labels.doubtful:
+        labels = Labels.of(file.labels, "classification")
     if labels.task is None:
         raise InputError("A comparison needs labels. Give them with --labels or --label-column.")
     if not labels.classifies:
