@@ -181,7 +181,7 @@ def test_codes_of_many_classes_are_not_taken_for_a_regression(tmp_path):
     assert not (tmp_path / "result").exists()
     for task in "classification", "regression":
         assert succeed("train", *source, "--task", task, "--out", task)["task"] == task
-    assert "verdict" in succeed("compare", *source, "--folds", 2, "--max-objects", 60)
+    assert "verdict" in succeed("compare", *source, "--folds", 2, "--max-objects", 90)
 
 
 def test_compare_gives_the_table_of_the_function(store):

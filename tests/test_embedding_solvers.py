@@ -100,6 +100,19 @@ def test_points_in_a_plane_have_no_third_axis(count, dtype):
         model.fit(plane)
 
 
+@pytest.mark.parametrize("count", [700, 3000])
+@pytest.mark.parametrize("given", ["objects", "matrix"])
+@pytest.mark.parametrize(("levels", "width"), [(2, 1), (5, 2), (3, 4)])
+def test_repeated_points_have_no_axes_beyond_their_rank(count, given, levels, width):
+    points = np.random.default_rng(count).integers(levels, size=(count, width)) * 1.1
+    matrix = krein.pairwise(points)
+    if given == "matrix":
+        matrix = krein.pairwise(np.asarray(matrix), metric="precomputed")
+    for seed in range(3):
+        with pytest.warns(krein.KreinWarning, match=f"only {width} positive and 0 negative"):
+            PseudoEuclideanEmbedding(width + 2, random_state=seed).fit(matrix)
+
+
 def test_many_points_that_coincide_have_nothing_to_embed():
     with pytest.raises(krein.InputError, match="all objects coincide"):
         PseudoEuclideanEmbedding().fit(np.full((700, 3), 0.1))

@@ -3,10 +3,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.svm import SVC
 
 import krein
+from krein.storage.segments import same_objects
 from support import ROOT, Counting, dtw_problem, waves
 
 SERIES, NUMBERS = waves(60)
@@ -42,6 +44,42 @@ def test_a_loaded_model_answers_alike_and_can_be_fitted_again(model, tmp_path):
     loaded = krein.load_model(tmp_path / "model.zarr")
     assert outputs(loaded, SERIES) == outputs(model, SERIES)
     assert outputs(clone(loaded).fit(SERIES[:45], y[:45]), SERIES) == outputs(model, SERIES)
+
+
+COUNTS = csr_array(np.random.default_rng(0).poisson(0.1, (60, 80)) + np.eye(60, 80))
+FORMS = {
+    "sparse": (COUNTS, "braycurtis"),
+    "sparse with one entry each": (csr_array(np.eye(100)[7 * NUMBERS + 50]), "euclidean"),
+    "ragged": ([series[: 10 + at % 9] for at, series in enumerate(SERIES)], "dtw"),
+    "channels": (SERIES.reshape(60, -1, 2), "dtw"),
+    "text": ([f"{label}{at}" for at, label in enumerate(LABELS)], "levenshtein"),
+    "booleans": (SERIES > 0, "jaccard"),
+    "dense": (SERIES, "euclidean"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    "kind", [krein.DipoleClassifier, krein.NearestMeanClassifier, krein.PseudoEuclideanEmbedding]
+)
+def test_prototypes_of_every_form_come_back_whole(tmp_path, kind, form):
+    objects, metric = FORMS[form]
+    model = kind(metric=metric).fit(objects, LABELS)
+    krein.save_model(model, tmp_path / "model.zarr")
+    loaded = krein.load_model(tmp_path / "model.zarr")
+    assert same_objects(loaded.anchors_.objects, model.anchors_.objects).all()
+    assert (loaded.anchors_.indices == model.anchors_.indices).all()
+    assert outputs(loaded, objects) == outputs(model, objects)
+
+
+def test_a_sparse_model_of_the_first_release_never_uses_its_broken_prototypes():
+    objects = FORMS["sparse with one entry each"][0]
+    with pytest.warns(krein.KreinWarning, match="Fit and save it again"):
+        model = krein.load_model(ROOT / "tests/fixtures/v1-sparse-model.zarr")
+    with pytest.raises(krein.InputError, match="does not have its prototypes' objects"):
+        model.predict(objects)
+    values = krein.pairwise(np.asarray(krein.pairwise(objects)), metric="precomputed")
+    assert (model.predict(values) == LABELS).all()
 
 
 def test_a_model_needs_no_store_and_keeps_the_repairs_of_its_matrix(tmp_path):

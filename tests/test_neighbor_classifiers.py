@@ -1,3 +1,4 @@
+import tracemalloc
 from unittest import mock
 
 import numpy as np
@@ -63,6 +64,26 @@ def test_a_model_of_many_points_builds_one_tree_for_all_its_queries():
     with mock.patch("scipy.spatial.KDTree", wraps=KDTree) as built:
         assert [model.predict([query])[0] for query in queries] == expected.tolist()
     assert built.call_count == 1
+
+
+@pytest.mark.parametrize(
+    "kind", [NearestNeighborClassifier, ParzenClassifier, NearestMeanClassifier]
+)
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+def test_no_rows_get_no_predictions(kind, metric):
+    matrix = krein.pairwise(POINTS, metric=metric)
+    assert kind().fit(matrix, LABELS).predict(matrix[:0]).shape == (0,)
+
+
+def test_class_means_take_no_copy_of_the_objects_beyond_the_models_own():
+    X = np.random.default_rng(0).normal(size=(2000, 4000)).astype(np.float32)
+    matrix, y = krein.pairwise(X), np.arange(2000) % 2
+    NearestMeanClassifier().fit(matrix[:9], y[:9]).predict(X[:1])  # compiles
+    tracemalloc.start()
+    NearestMeanClassifier().fit(matrix, y).predict(X[:1])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.3 * X.nbytes
 
 
 def test_a_class_without_a_reference_object_has_no_mean():

@@ -46,7 +46,9 @@ class Lanczos:
         return np.linalg.eigh(self._projected[: self.size, : self.size], "L")
 
     def floor(self, values: np.ndarray, precision: float) -> float:
-        return noise_floor(self._largest_row_norm, values, len(self._matrix), precision)
+        # Equal rows are rounded alike in every product, so that their errors add up.
+        alike = 2 * precision * np.abs(values).max()
+        return max(alike, noise_floor(self._largest_row_norm, values, len(self._matrix), precision))
 
     def residuals(self, mix: np.ndarray) -> np.ndarray:
         """|B x - value x| for these eigenvectors of T."""

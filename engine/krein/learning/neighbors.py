@@ -20,6 +20,7 @@ from krein.measures.objects import is_numeric
 from krein.measures.signed import PseudoEuclidean, SignedRoots
 from krein.measures.vectors import Euclidean
 
+_BAND_VALUES = 2**18
 _BANDWIDTH_SAMPLE = 1000
 # Multiples of the root of the typical gap between the nearest object's square and the others'.
 _BANDWIDTHS = 2.0 ** np.arange(-6, 1.1, 0.5)
@@ -154,7 +155,8 @@ class NearestMeanClassifier(_ReferenceClassifier):
     """The class whose mean in the signed embedding is nearest, found without embedding.
 
     The signed square to a class's mean is the mean square to its members, less half the mean
-    square among them. `signature` is as in `NearestNeighborClassifier`.
+    square among them. `signature` is as in `NearestNeighborClassifier`. Where the objects are
+    coordinates, `means_` holds those of the means.
     """
 
     def __init__(
@@ -172,45 +174,53 @@ class NearestMeanClassifier(_ReferenceClassifier):
 
     def fit(self, X: Any, y: Any) -> NearestMeanClassifier:
         among = self._remember(X, y)
+        self.means_, spreads = None, np.zeros(len(self.classes_))
+        if (negative := _n_negative(among)) is not None and is_numeric(self.anchors_.objects):
+            self.means_, variances = self._moments(self.anchors_.objects)
+            added, subtracted = np.hsplit(variances, [variances.shape[1] - negative])
+            spreads = added.sum(axis=1) - subtracted.sum(axis=1)
+        else:
+            for number, own in group_by(self.reference_classes_):
+                means = among[own, own].map_rows(_mean_squares, "Measuring classes")
+                spreads[number] = means.mean() / 2
         # A class with no reference object is never the nearest.
-        self.spreads_ = np.full(len(self.classes_), -np.inf)
-        for number, own in group_by(self.reference_classes_):
-            self.spreads_[number] = self._spread(among, own)
+        self.spreads_ = np.where(self._members.sum(axis=0) > 0, spreads, -np.inf)
         return self
 
     def squared_distances(self, X: Any) -> np.ndarray:
         """From each object to each class's mean. They can be negative."""
-        references, members = self._to_references(X), self._members
-        sizes, negative = members.sum(axis=0).clip(1), self._n_negative(references)
-        if negative is None:
+        references, means = self._to_references(X), getattr(self, "means_", None)
+        if means is None or (negative := _n_negative(references)) is None:
+            members = self._members
             sums = references.map_rows(partial(_sums_by_class, members), "Predicting")
-            return sums / sizes - self.spreads_
-        means = Axis(len(sizes), objects=members.T @ self.anchors_.objects / sizes[:, None])
+            return sums / members.sum(axis=0).clip(1) - self.spreads_
         measure = SignedRoots(negative=negative, dtype="float64")
-        to_means = between(measure, references.source.rows, means)[references.rows]
-        squares = to_means.map_rows(_signed_squares, "Predicting")
+        to_means = between(measure, references.source.rows, Axis(len(means), objects=means))
+        squares = to_means[references.rows].map_rows(_signed_squares, "Predicting")
         return np.where(np.isfinite(self.spreads_), squares, np.inf)
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.squared_distances(X).argmin(axis=1)
         return self.classes_[best]
 
-    def _n_negative(self, references: Dissimilarity) -> int | None:
-        """Of the axes, where objects are coordinates: their means then stand for all of them."""
-        source, measure = references.source, references.source.measure
-        if not (source.rows.has_objects and is_numeric(self.anchors_.objects)):
-            return None
-        if isinstance(measure, SignedRoots):
-            return measure.negative
-        return 0 if isinstance(measure, Euclidean) else None
+    def _moments(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means and variances of each class, without a float64 copy of all points."""
+        means, variances = np.zeros((2, len(self.classes_), points.shape[1]))
+        step = max(1, _BAND_VALUES // points.shape[1])
+        for number, own in group_by(self.reference_classes_):
+            bands = [own[start : start + step] for start in range(0, len(own), step)]
+            means[number] = sum(points[band].sum(axis=0, dtype=float) for band in bands) / len(own)
+            squares = (np.square(points[band] - means[number]).sum(axis=0) for band in bands)
+            variances[number] = sum(squares) / len(own)
+        return means, variances
 
-    def _spread(self, among: Dissimilarity, own: np.ndarray) -> float:
-        """The mean signed square from these reference objects to their mean."""
-        if (negative := self._n_negative(among)) is None:
-            return among[own, own].map_rows(_mean_squares, "Measuring classes").mean() / 2
-        variances = self.anchors_.objects[own].var(axis=0, dtype=float)
-        added, subtracted = np.split(variances, [len(variances) - negative])
-        return added.sum() - subtracted.sum()
+
+def _n_negative(matrix: Dissimilarity) -> int | None:
+    """Of the axes, if its objects are coordinates, in which a mean can stand for its class."""
+    measure = matrix.source.measure
+    if not (matrix.source.rows.has_objects and isinstance(measure, Euclidean | SignedRoots)):
+        return None
+    return measure.negative if isinstance(measure, SignedRoots) else 0
 
 
 def _with_signs(matrix: Dissimilarity) -> Dissimilarity:

@@ -146,6 +146,8 @@ class Dissimilarity:
 
     def map_rows(self, function: Callable[[np.ndarray], np.ndarray], label: str) -> np.ndarray:
         """`function(values)`, strip by strip, where it gives a result for each row."""
+        if not len(self):
+            return function(np.empty(self.shape, self.dtype))
         result: list[np.ndarray] = []
 
         def place(block: Block, part: np.ndarray) -> None:

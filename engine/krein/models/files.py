@@ -1,17 +1,19 @@
 """Saves and loads fitted estimators, as arrays and JSON. Nothing is pickled."""
 
-from dataclasses import asdict
+import warnings
+from dataclasses import asdict, replace
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from krein.errors import InputError, StoreError
+from krein.errors import InputError, KreinWarning, StoreError
 from krein.matrix.anchors import Anchors
 from krein.matrix.axis import as_text
 from krein.matrix.probes import check_probes, take_probes
 from krein.measures.custom import Custom
+from krein.measures.objects import is_sparse
 from krein.measures.registry import measure_from
 from krein.storage import commits
 from krein.storage.arrays import StoredArray, fingerprint, write_arrays
@@ -28,6 +30,8 @@ _CLASSES = (
     "PrototypeSelector",
     "PseudoEuclideanEmbedding",
 )
+# The anchors' indices among the training objects, where sparse rows have taken the name "indices".
+_SPARSE_PLACES = "training_indices"
 
 
 def save_model(model: Any, path: PathLike) -> None:
@@ -141,7 +145,8 @@ def _load_value(location: Location, stored: dict[str, Any]) -> Any:
 
 
 def _store_anchors(location: Location, anchors: Anchors) -> dict[str, Any]:
-    places = {"indices": anchors.indices, "positions": anchors.positions}
+    name = _SPARSE_PLACES if is_sparse(anchors.objects) else "indices"
+    places = {name: anchors.indices, "positions": anchors.positions}
     new = NewSegment.of(anchors.ids, anchors.named, anchors.objects, **places)
     new.write(location)
     return {
@@ -156,13 +161,22 @@ def _store_anchors(location: Location, anchors: Anchors) -> dict[str, Any]:
 
 def _load_anchors(location: Location, stored: dict[str, Any], metric: Any) -> Anchors:
     segment = Segment.from_json(stored["segment"])
+    if segment.form == "sparse" and _SPARSE_PLACES not in segment.arrays:
+        segment = replace(segment, form=None)
+        message = (
+            f"{location} was saved by Krein 0.1.0, which lost part of its sparse prototypes. It "
+            "takes only precomputed dissimilarities. Fit and save it again to use it on objects."
+        )
+        warnings.warn(message, KreinWarning, stacklevel=3)
     axis, everyone = StoredAxis(location, (segment,)), np.arange(segment.size)
     measure = None if stored["measure"] is None else measure_from(stored["measure"], metric)
     check_probes(measure, stored["probes"], axis, location)
     return Anchors(
         ids=axis.ids_at(everyone),
         named=segment.named,
-        indices=segment.arrays["indices"].read(location),
+        indices=segment.arrays[_SPARSE_PLACES if segment.form == "sparse" else "indices"].read(
+            location
+        ),
         n_training=stored["n_training"],
         positions=segment.arrays["positions"].read(location),
         token=stored["token"],

@@ -66,7 +66,7 @@ class NewSegment:
     @classmethod
     def of(cls, ids: np.ndarray, named: bool, objects: Objects, **more: np.ndarray) -> NewSegment:
         form, contents = _taken_apart(objects)
-        contents = {"ids": ids, **contents, **more}
+        contents = dict(ids=ids, **contents, **more)  # which refuses a name that is given twice
         width = int(objects.shape[1]) if form == "sparse" else None
         name = fingerprint(form, width, list(contents), *contents.values(), *_opaque(form, objects))
         path = f"objects/{name}"
