@@ -111,6 +111,51 @@ def test_dense_and_sparse_vectors_mix(tmp_path):
     assert np.array_equal(stored, cityblock(X))
 
 
+_ROWS = points(8)
+_SERIES = [np.arange(size) / 2 for size in (3, 4, 5, 6, 7, 4, 4, 4)]
+
+
+@pytest.mark.parametrize("landmarks", [slice(None), [0, 2]])
+@pytest.mark.parametrize(
+    ("metric", "first", "second", "whole"),
+    [
+        ("dtw", _SERIES[:5], _SERIES[5:], _SERIES),
+        ("dtw", _SERIES[5:], _SERIES[:2], _SERIES[5:] + _SERIES[:2]),
+        ("cityblock", _ROWS[:5].astype(int), _ROWS[5:] / 2, np.r_[_ROWS[:5], _ROWS[5:] / 2]),
+        ("cityblock", sparse.csr_array(_ROWS[:5]), _ROWS[5:].astype("f2"), _ROWS),
+        ("cityblock", sparse.csr_array(_ROWS[:5]), _ROWS[5:], sparse.csr_array(_ROWS)),
+    ],
+)
+def test_all_objects_mend_a_store_whose_batches_differed_in_form(
+    tmp_path, metric, first, second, whole, landmarks
+):
+    krein.write_matrix(krein.pairwise(first, metric=metric)[:, landmarks], tmp_path)
+    krein.append_objects(tmp_path, second)
+    before = contents(tmp_path)
+    for chunk in [*tmp_path.glob("objects/*/values/c/**/*")]:
+        if chunk.is_file():
+            chunk.unlink()
+    krein.write_matrix(krein.pairwise(whole, metric=metric)[:, landmarks], tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_other_values_are_not_rounded_into_those_of_a_store(tmp_path):
+    krein.write_matrix(krein.pairwise(_ROWS[:5].astype(int)), tmp_path)
+    krein.append_objects(tmp_path, _ROWS[5:].astype(int))
+    with pytest.raises(krein.StoreError, match="other objects"):
+        krein.write_matrix(krein.pairwise(_ROWS + 0.25), tmp_path)
+
+
+def test_hashes_keep_all_their_bits(tmp_path):
+    def differing_bits(a, b):
+        return (int(a[0]) ^ int(b[0])).bit_count()
+
+    hashes = [[2**63 + 1], [2**63 + 6], [2**62 + 1], [3]]
+    krein.write_matrix(krein.pairwise(hashes[:3], metric=differing_bits), tmp_path)
+    stored = krein.append_objects(tmp_path, hashes[3:], metric=differing_bits)
+    assert np.array_equal(stored, [[differing_bits(a, b) for b in hashes] for a in hashes])
+
+
 def test_known_objects_change_nothing_and_numbering_continues(tmp_path):
     X = points(4)
     krein.write_matrix(krein.pairwise(X[:3], ids=["a", "17", "b"]), tmp_path)

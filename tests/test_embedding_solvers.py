@@ -61,6 +61,14 @@ def test_randomized_finds_both_signs_and_reports_its_true_residuals(dtype):
     assert true_residuals(model, gram).max() <= model.error_ + 1e-5 <= 1.1e-3
 
 
+@pytest.mark.parametrize("solver", ["exact", "randomized"])
+def test_copies_of_an_object_are_placed_where_the_corrected_space_has_them(solver):
+    rows = np.r_[:300, 0, 1, 1]
+    values = VALUES[np.ix_(rows, rows)]
+    model = embed(values, 3, solver=solver, space="corrected", tol=1e-8)
+    np.testing.assert_allclose(model.transform(values), model.embedding_, atol=1e-6)
+
+
 def cloud(count, width, seed=0):
     return np.random.default_rng(seed).normal(size=(count, width)) * 0.8 ** np.arange(width)
 

@@ -82,6 +82,26 @@ def test_a_sparse_model_of_the_first_release_never_uses_its_broken_prototypes():
     assert (model.predict(values) == LABELS).all()
 
 
+@pytest.mark.parametrize(
+    ("metric", "params"),
+    [
+        ("seuclidean", {"V": pd.DataFrame(SERIES).var()}),
+        ("seuclidean", {"V": list(SERIES.var(axis=0, dtype=np.float32))}),
+        ("mahalanobis", {"VI": pd.DataFrame(np.eye(24))}),
+        ("mahalanobis", {"VI": list(np.eye(24))}),
+        ("cityblock", {"dtype": np.float32}),
+    ],
+)
+def test_parameters_of_any_container_and_the_kind_of_output_are_saved(tmp_path, metric, params):
+    model = krein.PrototypeSelector(4, metric=metric, metric_params=params)
+    krein.save_model(model.set_output(transform="pandas").fit(SERIES), tmp_path / "model.zarr")
+    loaded = krein.load_model(tmp_path / "model.zarr")
+    stored = krein.write_matrix(krein.pairwise(SERIES, metric=metric, **params), tmp_path / "D")
+    pd.testing.assert_frame_equal(loaded.transform(SERIES), model.transform(SERIES))
+    pd.testing.assert_frame_equal(clone(loaded).fit_transform(SERIES), model.transform(SERIES))
+    np.testing.assert_allclose(loaded.transform(stored), model.transform(SERIES), rtol=1e-5)
+
+
 def test_a_model_needs_no_store_and_keeps_the_repairs_of_its_matrix(tmp_path):
     matrix = krein.write_matrix(krein.pairwise(SERIES, metric="dtw"), tmp_path / "m.zarr").saturate(
         0.2

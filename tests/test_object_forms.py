@@ -9,7 +9,7 @@ import krein
 from krein_flows.updates import arrivals
 from support import succeed, waves
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_server")]
 
 SERIES, LABELS = waves(150)
 _RNG = np.random.default_rng(0)

@@ -84,7 +84,9 @@ def assess(study: Study, model: Any, columns: Dissimilarity, tests: Unseen) -> d
         return facts | dict.fromkeys(("test_error", "baseline", "baseline_error", "confusion"))
     predicted = model.predict(tests.matrix)
     known = study.matrix.columns[np.isin(study.matrix.columns, study.training)]
-    neighbours = known[nearest(tests.matrix[:, known])[0][:, 0]]
+    neighbours = known[
+        nearest(tests.matrix[:, known], include_self=not tests.matrix.source.square)[0][:, 0]
+    ]
     return {
         **facts,
         "test_error": labels.error(labels.losses(predicted, truth)),

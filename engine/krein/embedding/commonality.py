@@ -6,7 +6,7 @@ import numpy as np
 
 from krein.errors import InputError
 from krein.matrix.axis import as_text, locate
-from krein.matrix.construct import pairwise, require_symmetric
+from krein.matrix.construct import against_themselves, pairwise, require_symmetric
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.parameters import is_count
 
@@ -20,6 +20,8 @@ def commonality(matrix: Any, center: int | str | None = None) -> np.ndarray:
     [0.0, 9.0, 16.0]
     """
     matrix = pairwise(matrix, metric="precomputed")
+    if matrix.source.square and np.array_equal(np.sort(matrix.rows), np.sort(matrix.columns)):
+        matrix = against_themselves(matrix)[0]
     require_symmetric(matrix, "The commonality function")
     centre, squared = centre_index(center, matrix), np.asarray(matrix, float)
     np.square(squared, out=squared)

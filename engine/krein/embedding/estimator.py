@@ -23,6 +23,9 @@ from krein.measures.signed import signed_squares
 
 # Of the spread of the objects: what rounding in float32 can move one by.
 _SAME_PLACE = 1e-5
+# Of the additive constant: a square that is zero but for rounding.
+_ZERO_BELOW = 1e-14
+_PLACING = "Placing objects"
 
 
 class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
@@ -117,14 +120,16 @@ class PseudoEuclideanEmbedding(TransformerMixin, DissimilarityEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        return self._labelled(self.fit(X).embedding_.copy(), X)
+        self.fit(X)._require_same_order(X, y)
+        return self._labelled(self.embedding_.copy(), X)
 
     def transform(self, X: Any) -> np.ndarray:
         """Place new objects, from their dissimilarities to the training objects or landmarks."""
         columns = self._to_anchors(X)
-        placed = multiply(
-            columns, Squares(1.0, lift=self.lift_), self.projection_, "Placing objects"
-        )
+        if self.lift_:
+            placed = columns.map_rows(partial(_projected, self.lift_, self.projection_), _PLACING)
+        else:
+            placed = multiply(columns, Squares(1.0), self.projection_, _PLACING)
         placed += self.offset_
         if self.additive_constant_ and not self.lift_:
             self._lift_training_objects(placed)
@@ -236,6 +241,19 @@ def axis_names(signature: tuple[int, int]) -> list[str]:
     return [f"{kind}_{at + 1}" for kind, count in kinds for at in range(count)]
 
 
+def _lifted(lift: float, values: np.ndarray) -> np.ndarray:
+    """The squares of whole rows plus `lift`, but for an object's own zero, which copies share."""
+    squares = Squares(1.0)(values)
+    if not lift:
+        return squares
+    zero = squares <= _ZERO_BELOW * lift
+    return squares + lift * (1 - zero / zero.sum(axis=1, keepdims=True).clip(1))
+
+
+def _projected(lift: float, projection: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return _lifted(lift, values) @ projection
+
+
 def _misfits(
     place: tuple[float, np.ndarray, np.ndarray],
     known: np.ndarray,
@@ -244,7 +262,7 @@ def _misfits(
     values: np.ndarray,
 ) -> np.ndarray:
     lift, projection, offset = place
-    placed = Squares(1.0, lift=lift)(values) @ projection + offset
-    given = Squares(1.0, lift=constant)(values)
+    placed = _projected(lift, projection, values) + offset
+    given = _lifted(constant, values)
     missed = np.linalg.norm(signed_squares(placed, known, negative) - given, axis=1)
     return missed / np.linalg.norm(given, axis=1).clip(np.finfo(float).tiny)

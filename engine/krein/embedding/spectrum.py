@@ -81,7 +81,7 @@ class Problem:
 class Axes:
     """What a solver finds, in the unit of its `Squares`.
 
-    An object whose squares to the anchors are s, with `lift` added to those that are not zero,
+    An object whose squares to the anchors are s, with `lift` added to all but its own zero,
     lies at `(s - means) @ weights`.
     """
 

@@ -82,8 +82,10 @@ class _Trial:
         self.estimator = DipoleClassifier() if estimator is None else estimator
         self._matrix = against_themselves(pairwise(matrix, metric="precomputed"))[0]
         self._classifies = is_classifier(self.estimator)
-        self._y = (class_targets if self._classifies else numeric_targets)(y, self._matrix).values
-        self._strata = self._y if self._classifies else np.zeros(len(self._y), int)
+        targets = (class_targets if self._classifies else numeric_targets)(y, self._matrix)
+        # As they were given, which is how a class_weight names them.
+        self._y = targets.values if targets.classes is None else targets.classes[targets.values]
+        self._strata = targets.values if self._classifies else np.zeros(len(self._y), int)
         groups = checked_groups(groups, self._matrix)
         self._folds = Folds.of(self._matrix, cv, self._strata, groups, seed)
         self._seed, self.n_classes = seed, len(np.unique(self._strata))

@@ -9,7 +9,7 @@ from krein.errors import InputError
 from krein.learning.copies import split_units
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.parameters import is_count
-from krein.matrix.targets import in_order
+from krein.matrix.targets import as_labels, in_order
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -67,9 +67,8 @@ class Folds:
         """Of one loss for each test object of each fold in turn. A group counts as one draw."""
         units = self.units[np.concatenate([test for _, test in self.splits])]
         totals, count = np.bincount(units, losses - losses.mean()), len(np.unique(units))
-        return float(losses.mean()), float(
-            np.sqrt(totals @ totals * count / max(count - 1, 1))
-        ) / len(units)
+        error = np.sqrt(totals @ totals * count / max(count - 1, 1)) / len(units)
+        return float(losses.mean()), float(error)
 
 
 def checked_groups(groups: Any, matrix: Dissimilarity) -> np.ndarray | None:
@@ -77,7 +76,7 @@ def checked_groups(groups: Any, matrix: Dissimilarity) -> np.ndarray | None:
         return None
     from pandas import factorize
 
-    groups = np.asarray(in_order(groups, matrix, "groups"))
+    groups = as_labels(in_order(groups, matrix, "groups"))
     if groups.shape != (len(matrix),):
         raise InputError(f"There are {groups.size} groups for {len(matrix)} objects.")
     numbers = factorize(groups)[0]

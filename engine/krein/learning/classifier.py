@@ -7,13 +7,14 @@ from sklearn.base import ClassifierMixin
 
 from krein.learning.calibration import probabilities
 from krein.learning.dipole import Dipole
+from krein.matrix.estimator import ScoringById
 from krein.matrix.parameters import check_number
 from krein.matrix.targets import class_targets
 
 _MOST_SCORES_AT_ONCE = 2**23
 
 
-class DipoleClassifier(ClassifierMixin, Dipole):
+class DipoleClassifier(ScoringById, ClassifierMixin, Dipole):
     """Scores an object w by `sum_j a_j (-rho^2(p_j, w)) + b`, with `sum_j a_j = 0`.
 
     Training minimises `penalty(a) + C sum_i weight_i loss(y_i, score_i)` over all objects, one
@@ -117,7 +118,7 @@ class DipoleClassifier(ClassifierMixin, Dipole):
 
     def probabilities_by(self, scores: np.ndarray) -> np.ndarray:
         """Those that go with the result of `decision_function`."""
-        return probabilities(scores.reshape(len(scores), -1), self.calibration_)
+        return probabilities(scores.reshape(len(scores), len(self.coef_)), self.calibration_)
 
     def classes_by(self, scores: np.ndarray) -> np.ndarray:
         """The predictions that go with the result of `decision_function`."""

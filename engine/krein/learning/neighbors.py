@@ -11,7 +11,7 @@ from krein.errors import InputError
 from krein.matrix.axis import Axis
 from krein.matrix.construct import between
 from krein.matrix.dissimilarity import Dissimilarity
-from krein.matrix.estimator import DissimilarityEstimator, Training
+from krein.matrix.estimator import DissimilarityEstimator, ScoringById, Training
 from krein.matrix.nearest import nearest
 from krein.matrix.parameters import check_number, is_count
 from krein.matrix.targets import class_targets
@@ -26,7 +26,7 @@ _BANDWIDTH_SAMPLE = 1000
 _BANDWIDTHS = 2.0 ** np.arange(-6, 1.1, 0.5)
 
 
-class _ReferenceClassifier(ClassifierMixin, DissimilarityEstimator):
+class _ReferenceClassifier(ScoringById, ClassifierMixin, DissimilarityEstimator):
     """Keeps the training objects, or those that a matrix has as columns, with their classes."""
 
     signature: tuple[int, int] | None

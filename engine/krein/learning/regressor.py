@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from krein.learning.dipole import Dipole
+from krein.matrix.estimator import ScoringById
 from krein.matrix.parameters import check_number
 from krein.matrix.targets import numeric_targets
 
 
-class DipoleRegressor(MultiOutputMixin, RegressorMixin, Dipole):
+class DipoleRegressor(ScoringById, MultiOutputMixin, RegressorMixin, Dipole):
     """Predicts one or several numbers by the scores of `DipoleClassifier`, with its parameters.
 
     `loss` is "squared", or "hinge" for `max(0, |y - score| - epsilon)`, which outliers sway less.

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from krein.errors import InputError, quote
-from krein.matrix.axis import Axis, locate
+from krein.matrix.axis import Axis, is_pandas, locate
 from krein.matrix.construct import between, from_array, object_axis
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.sources import Source
 from krein.measures.base import Measure
 from krein.measures.custom import Custom
 from krein.measures.objects import Objects
+from krein.measures.repaired import Repair
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,8 @@ class Anchors:
     objects: Objects
     # Whether a plain array holds dissimilarities to the training objects, and not objects.
     takes_rows: bool
+    # Those of a precomputed matrix. A measure has its own within it.
+    repairs: tuple[Repair, ...] = ()
 
     @classmethod
     def of(cls, training: Dissimilarity, indices: np.ndarray, takes_rows: bool) -> Anchors:
@@ -50,6 +53,7 @@ class Anchors:
             measure=source.measure,
             objects=objects,
             takes_rows=takes_rows or source.measure is None,
+            repairs=source.repairs if source.measure is None else (),
         )
 
     @cached_property
@@ -62,18 +66,34 @@ class Anchors:
         """From each new object in `data` to each anchor."""
         if not isinstance(data, Dissimilarity):
             if self.takes_rows or self.measure is None:
-                return self._among_columns(from_array(data, new_rows=True), user)
+                given = self._repaired(from_array(data, new_rows=True))
+                return self._among_columns(given, user, is_pandas(data, "DataFrame"))
             return self._computed(self.measure, object_axis(self.measure, data))
+        data = self._repaired(data)
         source = data.source
         if source.token == self.token or self._stored_in(source):
             return Dissimilarity(source, data.rows, self.positions)
         if self.measure is None or source.measure is None or not source.rows.has_objects:
-            return self._among_columns(data, user)
+            return self._among_columns(data, user, source.square)
         if not self.measure.matches(source.measure):
             raise InputError(
                 f"The model was fitted under {self.measure}, but this matrix is {source.measure}."
             )
         return self._computed(self.measure, source.rows)[data.rows]
+
+    def _repaired(self, matrix: Dissimilarity) -> Dissimilarity:
+        """With the repairs of the training matrix, unless it has had them."""
+        wanted, done = (
+            [repair for repair in repairs if not repair.symmetrizes]
+            for repairs in (self.repairs, matrix.source.repairs)
+        )
+        if wanted and done and done != wanted:
+            raise InputError("This matrix is rescaled or saturated otherwise than the model's was.")
+        for repair in self.repairs:
+            # New rows alone lack the reverse values.
+            if matrix.source.square if repair.symmetrizes else not done:
+                matrix = matrix.repaired(repair)
+        return matrix
 
     def _stored_in(self, source: Source) -> bool:
         """As in a store that has grown since the fit. Objects prove that, and ids would not."""
@@ -98,15 +118,22 @@ class Anchors:
             )
         return between(measure, rows, self.axis)
 
-    def _among_columns(self, matrix: Dissimilarity, user: str) -> Dissimilarity:
-        width = matrix.shape[1]
-        if matrix.source.columns.named:
+    def _among_columns(self, matrix: Dissimilarity, user: str, numbered: bool) -> Dissimilarity:
+        """`numbered` if columns without ids have numbers, which may be meant as such."""
+        width, named = matrix.shape[1], matrix.source.columns.named
+        if named or numbered:
             found = locate(self.ids, matrix.column_ids)
-            if (found >= 0).all() and (self.named or width == len(self.ids)):
+            complete = (found >= 0).all()
+            if complete and named and (self.named or width == len(self.ids)):
                 return matrix[:, found]
-            if self.named:
+            if named and self.named:
                 raise InputError(
                     f"The matrix has no column for training objects {quote(self.ids[found < 0])}."
+                )
+            if complete and width == self.n_training and (found != self.indices).any():
+                raise InputError(
+                    "The columns have the numbers of the training objects, but in another order. "
+                    "Give both matrices text ids, or pass a plain array in the order of training."
                 )
         if width != self.n_training:
             raise InputError(

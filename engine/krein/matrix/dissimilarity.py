@@ -110,17 +110,17 @@ class Dissimilarity:
 
     def symmetrize(self, rule: str = "mean") -> Dissimilarity:
         """A view in which each pair has the "mean", "min" or "max" of its two values."""
-        return self._repaired(Repair("symmetrize", rule))
+        return self.repaired(Repair("symmetrize", rule))
 
     def rescale(self, factor: float) -> Dissimilarity:
         """A view with all values times `factor`."""
-        return self._repaired(Repair("rescale", factor))
+        return self.repaired(Repair("rescale", factor))
 
     def saturate(self, beta: float) -> Dissimilarity:
         """A view of sqrt((1 - exp(-beta d^2)) / beta), which keeps a metric a metric."""
-        return self._repaired(Repair("saturate", beta)) if beta != 0 else self
+        return self.repaired(Repair("saturate", beta)) if beta != 0 else self
 
-    def _repaired(self, repair: Repair) -> Dissimilarity:
+    def repaired(self, repair: Repair) -> Dissimilarity:
         return Dissimilarity(repaired(self.source, repair), self.rows, self.columns)
 
     def block(self, rows: np.ndarray, columns: np.ndarray, mirrored: bool = False) -> Block:

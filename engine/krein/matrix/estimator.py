@@ -9,11 +9,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from krein.errors import InputError
 from krein.matrix.anchors import Anchors
 from krein.matrix.axis import index_ids, is_pandas
 from krein.matrix.construct import against_themselves, from_array, pairwise, require_same_columns
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.lazy import is_lazy, is_skbio
+from krein.matrix.targets import in_order
 from krein.measures.base import Measure
 from krein.measures.registry import get_measure
 
@@ -91,11 +93,24 @@ class DissimilarityEstimator(BaseEstimator):
             return anchors.dissimilarities(self._checked_objects(X, anchors.measure, reset=False))
         return anchors.dissimilarities(_checked_table(X), type(self).__name__)
 
+    @property
+    def _gives_pandas(self) -> bool:
+        chosen = getattr(self, "_sklearn_output_config", {})
+        return chosen.get("transform", get_config()["transform_output"]) == "pandas"
+
+    def _require_same_order(self, X: Any, y: Any) -> None:
+        """For a transformer that has no use for `y`, and so gets it only within a pipeline."""
+        if self._gives_pandas or not is_pandas(y, "Series", "DataFrame"):
+            return
+        if not in_order(y, self._to_anchors(X)).index.equals(y.index):
+            raise InputError(
+                "The labels are in another order than the objects, whose ids the next step of a "
+                'pipeline would not get. Reorder them, or use set_output(transform="pandas").'
+            )
+
     def _labelled(self, result: np.ndarray, X: Any) -> Any:
         """With the ids as its index if pandas output is set: scikit-learn keeps only its own."""
-        chosen = getattr(self, "_sklearn_output_config", {})
-        wanted = chosen.get("transform", get_config()["transform_output"])
-        if not (isinstance(X, Dissimilarity) and wanted == "pandas"):
+        if not (isinstance(X, Dissimilarity) and self._gives_pandas):
             return result
         import pandas
 
@@ -109,6 +124,17 @@ class DissimilarityEstimator(BaseEstimator):
         if reset or named or hasattr(self, "n_features_in_"):
             validate_data(self, table, reset=reset, skip_check_array=True)
         return table
+
+
+class ScoringById:
+    """Comes before scikit-learn's mixin, whose `score` goes by position where `fit` goes by id."""
+
+    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of a classifier, or R^2 of a regressor."""
+        if any(is_pandas(given, "Series", "DataFrame") for given in (y, sample_weight)):
+            matrix = self._to_anchors(X)
+            y, sample_weight = in_order(y, matrix), in_order(sample_weight, matrix, "weights")
+        return super().score(X, y, sample_weight)  # type: ignore[misc]
 
 
 def _checked_table(X: Any) -> Any:

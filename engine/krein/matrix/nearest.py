@@ -7,6 +7,7 @@ import numpy as np
 from krein.errors import InputError
 from krein.execution.memory import fits_in_memory
 from krein.matrix import neighbor_heaps as heaps
+from krein.matrix.axis import locate
 from krein.matrix.blocks import Block, run_pass
 from krein.matrix.construct import between, object_axis, pairwise, require_same_columns
 from krein.matrix.dissimilarity import Dissimilarity
@@ -46,15 +47,13 @@ def nearest(
         raise InputError("A Dissimilarity brings its own measure, so it takes no metric here.")
     if queries is not None:
         matrix = _from_queries(matrix, queries)
+    elif not include_self and (own := _own_columns(matrix)) is not None:
+        return _without(own, matrix, k)
     n_own = 0
     if matrix.source.square and not include_self:
         times = np.bincount(matrix.columns, minlength=matrix.source.columns.size)
         n_own = int(times[matrix.rows].max(initial=0))
-    available = matrix.shape[1] - n_own
-    if not (isinstance(k, int | np.integer) and 1 <= k <= available):
-        raise InputError(
-            f"k must be from 1 to {available}, the number of other objects, not {k!r}."
-        )
+    _check_count(k, matrix.shape[1] - n_own)
     found = nearest_by_tree(matrix, k, n_own > 0)
     if found is None:
         return _among_all(matrix, k, n_own)
@@ -62,6 +61,32 @@ def nearest(
     if tied.size:
         indices[tied], values[tied] = _among_all(matrix[tied], k, n_own)
     return indices, values
+
+
+def _check_count(k: Any, available: int) -> None:
+    if not (isinstance(k, int | np.integer) and 1 <= k <= available):
+        raise InputError(
+            f"k must be from 1 to {available}, the number of other objects, not {k!r}."
+        )
+
+
+def _own_columns(matrix: Dissimilarity) -> np.ndarray | None:
+    """Where only ids tell that rows are also columns, as in a stored part of a matrix."""
+    source = matrix.source
+    if source.square or not (source.rows.named and source.columns.named):
+        return None
+    own = locate(matrix.ids, matrix.column_ids)
+    return own if (own >= 0).any() else None
+
+
+def _without(own: np.ndarray, matrix: Dissimilarity, k: int) -> Neighbors:
+    """A column with a row's id is that object only if it lies at zero."""
+    _check_count(k, matrix.shape[1])
+    indices, values = nearest(matrix, min(k + 1, matrix.shape[1]), include_self=True)
+    itself = (indices == own[:, None]) & (values == 0)
+    _check_count(k, matrix.shape[1] - int(itself.any()))
+    kept = np.argsort(itself, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(indices, kept, 1), np.take_along_axis(values, kept, 1)
 
 
 def _from_queries(matrix: Dissimilarity, queries: Any) -> Dissimilarity:

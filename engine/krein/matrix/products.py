@@ -82,7 +82,7 @@ def _multiply_block(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     values = block.read()
     fits = across.dtype == np.float32 and not (across.shape[1] % WIDTH or len(values) % ROWS)
-    if down is not None and fits and not (squares.beta or squares.lift):
+    if down is not None and fits and not squares.beta:
         return mirrored_product(values, 1 / squares.unit, across, down)
     if down is None:
         # In parts, whose squares stay in the cache.

@@ -29,6 +29,10 @@ class _RepairedSource(Source):
         self.measure = None if inner.measure is None else Repaired.of(inner.measure, repair)
 
     @property
+    def repairs(self) -> tuple[Repair, ...]:
+        return *self._inner.repairs, self._repair
+
+    @property
     def symmetric(self) -> bool:
         return self._repair.symmetrizes or self._inner.symmetric
 

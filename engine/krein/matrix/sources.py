@@ -15,6 +15,7 @@ from krein.matrix.tiling import Tiling, runs, tile_shape
 from krein.measures.base import Measure, PairError
 from krein.measures.custom import Custom
 from krein.measures.objects import Objects, values_per_object
+from krein.measures.repaired import Repair
 
 # Indices into the given rows and columns, and whether the block also stands for its mirror image.
 type Cut = tuple[np.ndarray, np.ndarray, bool]
@@ -48,6 +49,12 @@ class Source(ABC):
     def custom(self) -> bool:
         """Whether the measure is a user's function, of which nothing is known but its values."""
         return self.measure is not None and isinstance(self.measure.base, Custom)
+
+    @property
+    def repairs(self) -> tuple[Repair, ...]:
+        """Those that the values have had, as far as is known."""
+        described = {} if self.measure is None else self.measure.describe()
+        return tuple(Repair(*repair) for repair in described.get("repairs", []))
 
     @property
     def remote(self) -> bool:

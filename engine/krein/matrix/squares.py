@@ -12,20 +12,17 @@ from krein.matrix.saturation import saturate_squares
 # A Gram matrix squares the condition number, so axes finer than this are lost in it.
 GRAM_PRECISION = 1e-9
 _SAMPLE_EDGE = 64
-# Of the lift: a square that is zero but for rounding.
-_ZERO_BELOW = 1e-14
 
 
 @dataclass(frozen=True)
 class Squares:
-    """d -> s = (d / unit)^2; saturated to -expm1(-beta s) / beta; plus `lift` unless it is zero.
+    """d -> s = (d / unit)^2; saturated to -expm1(-beta s) / beta.
 
     Working in a typical `unit` keeps float32 from overflowing, and tuning free of the data's units.
     """
 
     unit: float
     beta: float = 0.0
-    lift: float = 0.0
 
     def __call__(self, values: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
         squares = np.multiply(values, 1 / self.unit, dtype=dtype)
@@ -33,8 +30,6 @@ class Squares:
             saturate_squares(squares, self.beta)
         else:
             np.square(squares, out=squares)
-        if self.lift:
-            squares[squares > _ZERO_BELOW * self.lift] += self.lift
         return squares
 
 

@@ -109,8 +109,18 @@ def in_order(given: Any, matrix: Dissimilarity, what: str = "labels") -> Any:
     names = as_text(given.index)
     found = locate(matrix.ids, names)
     numbered = given.index.dtype.kind in "iu"
-    if numbered and (index_ids(given) is None or (found < 0).any()):
+    if numbered and ((found < 0).any() or not given.index.is_unique):
         return given
+    if (
+        numbered
+        and index_ids(given) is None
+        and len(given) == len(found)
+        and (np.diff(found) < 0).any()
+    ):
+        raise InputError(
+            f"The {what} are numbered from 0, and so are the objects, but in another order. Pass "
+            "a plain array to go by position, or a text index (.rename(str)) to go by id."
+        )
     if not given.index.is_unique:
         raise InputError(f"The {what} repeat ids {quote(names[given.index.duplicated()])}.")
     if (found < 0).any():
@@ -120,10 +130,16 @@ def in_order(given: Any, matrix: Dissimilarity, what: str = "labels") -> Any:
     return given.iloc[found]
 
 
+def as_labels(given: Any) -> np.ndarray:
+    """NumPy would turn a NaN in a list of text into the word."""
+    labels = np.asarray(given)
+    return np.asarray(given, object) if labels.dtype.kind == "U" and "nan" in labels else labels
+
+
 def _one_per_object(y: Any, matrix: Dissimilarity) -> Any:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    y = np.asarray(in_order(y, matrix))
+    y = as_labels(in_order(y, matrix))
     if y.shape[:1] != (len(matrix),):
         raise InputError(f"There are {y.size} labels for {len(matrix)} objects.")
     return y

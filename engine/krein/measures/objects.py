@@ -132,9 +132,9 @@ def _canonical_csr(data: Any) -> Any:
 def _from_sequence(items: Sequence[Any]) -> Objects:
     arrays = _numeric_arrays(items)
     if arrays and len({array.shape for array in arrays}) == 1:
-        return np.stack(arrays)
+        return np.stack(arrays, dtype=_common_type(arrays), casting="unsafe")
     if arrays and len({(array.ndim, array.shape[1:]) for array in arrays}) == 1:
-        return Ragged.from_lengths(np.concatenate(arrays), [len(array) for array in arrays])
+        return Ragged.from_lengths(_end_to_end(arrays), [len(array) for array in arrays])
     return np.fromiter(items, dtype=object, count=len(items))
 
 
@@ -157,10 +157,31 @@ def concatenate(batches: Sequence[Objects]) -> Objects:
     if len(batches) == 1:
         return batches[0]
     if any(is_sparse(batch) for batch in batches):
-        from scipy.sparse import csr_array, vstack
+        from scipy.sparse import vstack
 
-        return vstack([csr_array(batch) for batch in batches], format="csr")
+        return vstack([as_sparse(batch) for batch in batches], format="csr")
     plain = all(isinstance(batch, np.ndarray) for batch in batches)
     if plain and len({batch.shape[1:] for batch in batches}) == 1:
-        return np.concatenate(batches)
+        return _end_to_end(batches)
     return _from_sequence([item for batch in batches for item in batch])
+
+
+def as_sparse(table: Objects) -> Objects:
+    from scipy.sparse import csr_array
+
+    # SciPy takes neither float16 nor a foreign byte order.
+    dtype = np.promote_types(table.dtype, np.float32 if table.dtype.kind == "f" else bool)
+    return csr_array(table.astype(dtype, copy=False))
+
+
+def _end_to_end(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate(arrays, dtype=_common_type(arrays), casting="unsafe")
+
+
+def _common_type(arrays: Sequence[np.ndarray]) -> np.dtype:
+    """NumPy would join uint64 and int64 in floats, in which hashes lose their last bits."""
+    types = {array.dtype for array in arrays}
+    common = np.result_type(*types)
+    widened = common.kind == "f" and all(dtype.kind != "f" for dtype in types)
+    unsigned = widened and all(array.min(initial=0) >= 0 for array in arrays)
+    return np.dtype(np.uint64) if unsigned else common

@@ -90,11 +90,14 @@ def _plain(value: Any) -> Any:
 
 
 def _listed(params: dict[str, Any]) -> dict[str, Any]:
-    """Arrays and tuples as the lists that a store gives back."""
-    return {
-        name: np.asarray(value).tolist() if isinstance(value, np.ndarray | tuple) else value
-        for name, value in params.items()
-    }
+    """Arrays, tables and tuples as the lists that a store gives back."""
+    return {name: _as_list(value) for name, value in params.items()}
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_as_list(item) for item in value]
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
 
 def _offer(given: Any, known: list[str]) -> str:

@@ -15,6 +15,7 @@ from krein.matrix.probes import check_probes, take_probes
 from krein.measures.custom import Custom
 from krein.measures.objects import is_sparse
 from krein.measures.registry import measure_from
+from krein.measures.repaired import Repair
 from krein.storage import commits
 from krein.storage.arrays import StoredArray, fingerprint, write_arrays
 from krein.storage.location import Location, PathLike, location_of
@@ -48,6 +49,7 @@ def save_model(model: Any, path: PathLike) -> None:
     anchors = fitted.pop("anchors_")
     content = {
         **described,
+        "output": getattr(model, "_sklearn_output_config", {}),
         "fitted": _store_values(location, fitted),
         "anchors": _store_anchors(location, anchors),
     }
@@ -66,6 +68,8 @@ def load_model(path: PathLike, *, metric: Any = None, version: int | None = None
         commit if version is None else commits.read_commit(location, "model", version)
     ).content
     model = _construct(content, location)
+    if output := content.get("output"):
+        model.set_output(**output)
     for key, value in content["fitted"].items():
         if _is_fitted_name(key):
             setattr(model, key, _load_value(location, value))
@@ -114,8 +118,12 @@ def _is_fitted_name(name: str) -> bool:
 
 def _plain(value: Any) -> Any:
     """A parameter as JSON values. Functions and generators are left out."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
+    if isinstance(value, np.dtype) or any(
+        value is kind for kind in (np.float32, np.float64, float)
+    ):
+        return np.dtype(value).name
+    if hasattr(value, "__array__"):
+        return np.asarray(value).tolist()
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
@@ -154,6 +162,7 @@ def _store_anchors(location: Location, anchors: Anchors) -> dict[str, Any]:
         "n_training": anchors.n_training,
         "token": anchors.token,
         "takes_rows": anchors.takes_rows,
+        "repairs": [[repair.kind, repair.argument] for repair in anchors.repairs],
         "measure": None if anchors.measure is None else anchors.measure.describe(),
         "probes": take_probes(anchors.measure, anchors.axis),
     }
@@ -183,4 +192,5 @@ def _load_anchors(location: Location, stored: dict[str, Any], metric: Any) -> An
         measure=measure,
         objects=axis.objects_at(everyone) if axis.has_objects else None,
         takes_rows=stored["takes_rows"],
+        repairs=tuple(Repair(*repair) for repair in stored.get("repairs", [])),
     )

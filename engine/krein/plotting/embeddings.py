@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from krein.embedding.diagnosis import Diagnosis
 from krein.embedding.estimator import PseudoEuclideanEmbedding, axis_names
 from krein.errors import InputError
+from krein.matrix.axis import index_ids
 from krein.matrix.construct import against_themselves, pairwise
 from krein.plotting.style import NEGATIVE, POSITIVE, Colouring, as_plain_text, axes_or_new
 
@@ -55,9 +56,10 @@ def plot_embedding(
     """
     check_is_fitted(embedding)
     points = embedding.embedding_ if coordinates is None else np.asarray(coordinates)
-    if hasattr(labels, "reindex") and coordinates is None and embedding.ids_ is not None:
+    ids = embedding.ids_ if coordinates is None else index_ids(coordinates)
+    if hasattr(labels, "reindex") and ids is not None:
         by_id = labels.rename(index=str)
-        labels = by_id.reindex(embedding.ids_) if by_id.index.isin(embedding.ids_).any() else labels
+        labels = by_id.reindex(ids) if by_id.index.isin(ids).any() else labels
     if labels is not None and len(labels) != len(points):
         raise InputError(f"There are {len(labels)} labels for {len(points)} objects.")
     shown = list(axes or np.argsort(-np.abs(embedding.eigenvalues_), kind="stable")[:2])
@@ -66,7 +68,7 @@ def plot_embedding(
     colours = np.array([to_rgb(colour) for colour in colouring.colours])[colouring.entries]
     if len(points) <= _MOST_MARKERS:
         order = np.random.default_rng(0).permutation(len(points))  # so that no class covers another
-        size = float(np.clip(8000 / len(points), 2, 30))
+        size = float(np.clip(8000 / max(len(points), 1), 2, 30))
         ax.scatter(x[order], y[order], size, colours[order], linewidths=0, rasterized=size < 10)
     else:
         _draw_pixels(ax, x, y, colours)
@@ -93,6 +95,8 @@ def plot_fit(embedding: PseudoEuclideanEmbedding, matrix: Any, *, ax: Any = None
         raise InputError(
             f"{len(embedding.embedding_):,} objects were embedded, not {len(matrix):,}."
         )
+    if embedding.ids_ is not None and matrix.source.rows.named:
+        matrix = matrix[embedding.ids_, embedding.ids_]
     some = np.sort(np.random.default_rng(0).permutation(len(matrix))[:_FIT_SAMPLE])
     pairs = np.tril_indices(len(some), -1)
     given = np.asarray(matrix[some, some])[pairs]

@@ -10,6 +10,8 @@ from matplotlib.colors import to_hex
 from pandas import Series
 from pandas.api.types import is_float_dtype
 
+from krein.matrix.targets import as_labels
+
 POSITIVE, NEGATIVE, NEUTRAL = "#2166ac", "#b2182b", "#b0b0b0"
 
 # The ten strong colours first, then their pale versions.
@@ -44,7 +46,7 @@ class Colouring:
         """Measurements go by ranges. Classes beyond the palette share grey with the unlabelled."""
         if labels is None:
             return cls(["objects"], [POSITIVE], np.zeros(count, int))
-        values = Series(np.asarray(labels)).infer_objects()
+        values = Series(as_labels(labels)).infer_objects()
         if is_float_dtype(values) and values.nunique() > len(_PALETTE):
             edges = np.unique(values.quantile(np.linspace(0, 1, _SCALE_STEPS + 1)))
             names = [f"{low:.3g} to {high:.3g}" for low, high in pairwise(edges)]

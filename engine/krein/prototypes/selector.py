@@ -4,8 +4,8 @@ import warnings
 from typing import Any
 
 import numpy as np
+from pandas import isna
 from sklearn.base import TransformerMixin
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from krein.errors import InputError, KreinWarning
@@ -75,14 +75,17 @@ class PrototypeSelector(TransformerMixin, DissimilarityEstimator):
     def fit(self, X: Any, y: Any = None) -> PrototypeSelector:
         training, targets = self._training(X), None
         if self._supervised:
-            numeric = np.asarray(y).dtype.kind == "f" and (
-                type_of_target(np.nan_to_num(y)).startswith("continuous")
-            )
-            make: Any = numeric_targets if numeric and not self.per_class else class_targets
+            make: Any = class_targets if self.per_class or not _measured(y) else numeric_targets
             targets = make(y, training.matrix, semi_supervised=True)
         self.indices_, self.errors_ = self.choose(training.matrix, training.candidates, targets)
         self.anchors_ = training.anchors(self.indices_)
         return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        self.fit(X, y)
+        if not self._supervised:
+            self._require_same_order(X, y)
+        return self.transform(X)
 
     def transform(self, X: Any) -> np.ndarray:
         return self._labelled(np.asarray(self._to_anchors(X)), X)
@@ -160,3 +163,10 @@ class PrototypeSelector(TransformerMixin, DissimilarityEstimator):
                 chosen.append(rows[found])
                 left -= len(found)
         return np.concatenate(chosen) if self.method in _NESTED else np.sort(np.concatenate(chosen))
+
+
+def _measured(y: Any) -> bool:
+    """Whether the labels that are present are numbers, and not all whole."""
+    labels = np.asarray(y)
+    present = np.array(labels[~isna(labels)].tolist()) if labels.ndim else labels
+    return present.dtype.kind == "f" and bool((present != present.round()).any())

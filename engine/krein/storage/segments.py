@@ -1,16 +1,18 @@
 """Objects and their ids in a store, as immutable runs called segments."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from krein.matrix.axis import Axis, compact
 from krein.matrix.tiling import group_by, portable
+from krein.measures.base import flat_values
 from krein.measures.objects import (
     Objects,
     Ragged,
+    as_sparse,
     concatenate,
     is_numeric,
     is_sparse,
@@ -74,8 +76,11 @@ class NewSegment:
         return cls(Segment(path, len(ids), named, form, width, arrays), contents)
 
     @classmethod
-    def from_axis(cls, axis: Axis, positions: np.ndarray, /, **more: np.ndarray) -> NewSegment:
+    def from_axis(
+        cls, axis: Axis, positions: np.ndarray, like: Segment | None = None, /, **more: np.ndarray
+    ) -> NewSegment:
         objects = axis.objects_at(positions) if axis.has_objects else None
+        objects = objects if like is None else as_stored_in(like, objects)
         return cls.of(axis.ids_at(positions), axis.named, objects, **more)
 
     def write(self, location: Location) -> None:
@@ -84,9 +89,37 @@ class NewSegment:
         write_arrays(location, {arrays[name]: part for name, part in self.contents.items()})
 
 
-def landmark_segment(rows: Axis, positions: np.ndarray) -> NewSegment:
+def landmark_segment(rows: Axis, positions: np.ndarray, like: Segment | None = None) -> NewSegment:
     """Landmarks are stored again by themselves, so that a worker need not gather them."""
-    return NewSegment.from_axis(rows, positions, positions=positions.astype(np.int64))
+    return NewSegment.from_axis(rows, positions, like, positions=positions.astype(np.int64))
+
+
+def as_stored_in(segment: Segment, objects: Objects) -> Objects:
+    """In the form and type that a batch of them had when it was appended, if that loses nothing."""
+    if segment.form not in ("dense", "ragged", "sparse") or _taken_apart(objects)[0] in (
+        None,
+        "text",
+    ):
+        return objects
+    stored, cast = segment.arrays["values"], objects
+    if is_sparse(cast) and segment.form == "dense":
+        cast = cast.toarray()
+    elif isinstance(cast, Ragged) and segment.form == "dense" and not np.ptp(cast.lengths):
+        cast = cast.values.reshape(len(cast), -1, *cast.values.shape[1:])
+    elif is_numeric(cast) and segment.form == "sparse" and cast.ndim == 2:
+        cast = as_sparse(cast)
+    elif is_numeric(cast) and segment.form == "ragged" and cast.ndim > 1:
+        cast = Ragged.of(cast)
+    values = flat_values(cast)
+    with np.errstate(all="ignore"):
+        narrowed = values.astype(stored.dtype, copy=False)
+    if not np.array_equal(values, narrowed, equal_nan=True):
+        return objects
+    return (
+        replace(cast, values=narrowed)
+        if isinstance(cast, Ragged)
+        else cast.astype(stored.dtype, copy=False)
+    )
 
 
 def can_join(first: Objects, second: Objects) -> bool:

@@ -18,7 +18,7 @@ from krein.storage.arrays import fingerprint, row_digests
 from krein.storage.fill import Change, from_stored_objects
 from krein.storage.location import Location, PathLike, location_of
 from krein.storage.record import Record, spans_of
-from krein.storage.segments import NewSegment, landmark_segment
+from krein.storage.segments import NewSegment, Segment, landmark_segment
 from krein.storage.source import StoredSource
 
 
@@ -100,7 +100,7 @@ class _Content:
         self.measure = matrix.source.measure
         self.landmarks = locate(matrix.columns, matrix.rows)
         self.objects = source.rows.objects_at(matrix.rows) if source.rows.has_objects else None
-        self._made: dict[tuple[bool, int, int], NewSegment] = {}
+        self._made: dict[tuple[bool, int, int, str | None], NewSegment] = {}
         layout = self._layout()
         given = self.measure is None or self.objects is None
         self.blank = Record(
@@ -126,8 +126,12 @@ class _Content:
         return record.with_rows(self._segment(True, 0, n_rows).segment, tiling)
 
     def segments(self, record: Record) -> list[NewSegment]:
-        rows = [self._segment(True, *span) for span in spans_of(record.rows)]
-        return rows + [self._segment(False, *span) for span in spans_of(record.columns)]
+        grown = len(record.rows) > 1
+        return [
+            self._segment(of_rows, *span, like=stored if grown else None)
+            for of_rows, side in ((True, record.rows), (False, record.columns))
+            for span, stored in zip(spans_of(side), side, strict=True)
+        ]
 
     def difference_from(self, record: Record) -> str | None:
         """How the stored matrix differs from this one, to follow the words "a matrix"."""
@@ -152,13 +156,15 @@ class _Content:
             return "triangle" if source.mirrors_exactly else "square"
         return "landmarks" if source.square and (self.landmarks >= 0).all() else "rectangle"
 
-    def _segment(self, of_rows: bool, start: int, stop: int) -> NewSegment:
-        key = of_rows, start, stop
+    def _segment(
+        self, of_rows: bool, start: int, stop: int, like: Segment | None = None
+    ) -> NewSegment:
+        key = of_rows, start, stop, None if like is None else like.path
         if key not in self._made:
             if of_rows:
-                made = NewSegment.from_axis(self.axis, np.arange(start, stop))
+                made = NewSegment.from_axis(self.axis, np.arange(start, stop), like)
             elif self.blank.layout == "landmarks":
-                made = landmark_segment(self.axis, self.landmarks[start:stop])
+                made = landmark_segment(self.axis, self.landmarks[start:stop], like)
             else:
                 columns = self.matrix.source.columns
                 made = NewSegment.from_axis(columns, self.matrix.columns[start:stop])

@@ -41,7 +41,7 @@ def neighbor_table(
                 everyone.dissimilarities(new_objects(new, measure, matrix.source.feature_names)),
                 new.ids,
             )
-    indices, values = nearest(asked, k)
+    indices, values = nearest(asked, k, include_self=not asked.source.square)
     found = matrix.columns[indices.ravel()]
     table = {
         "id": np.repeat(names, k),
