@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import resample
 
 import krein
 from krein import DipoleClassifier, InputError, NearestNeighborClassifier, PseudoEuclideanEmbedding
@@ -25,23 +26,18 @@ def precomputed(values):
 @pytest.mark.parametrize(
     "repair", [lambda D: D.rescale(0.1), lambda D: D.rescale(3).saturate(0.01)]
 )
-def test_a_model_repairs_new_rows_of_a_precomputed_matrix_once(tmp_path, repair):
+def test_new_rows_of_a_precomputed_matrix_are_repaired_once_or_refused(tmp_path, repair):
     whole = precomputed(VALUES)
     model = krein.PrototypeSelector(5).fit(repair(whole[:40, :40]))
     expected = np.asarray(repair(whole))[40:, model.indices_]
-    krein.save_model(model, tmp_path)
-    rows = VALUES[40:, :40]
-    for each in model, krein.load_model(tmp_path):
-        for given in (
-            rows,
-            precomputed(rows),
-            repair(precomputed(rows)),
-            whole[40:],
-            repair(whole)[40:],
-        ):
+    krein.save_model(model, tmp_path / "model")
+    rows, copy = VALUES[40:, :40], krein.write_matrix(repair(whole)[40:, :40], tmp_path / "copy")
+    for each in model, krein.load_model(tmp_path / "model"):
+        for given in whole[40:], repair(whole)[40:], repair(precomputed(rows)), copy.rescale(1):
             np.testing.assert_allclose(each.transform(given), expected)
-        with pytest.raises(InputError, match="rescaled or saturated otherwise"):
-            each.transform(whole[40:].rescale(7))
+        for unknown in rows, precomputed(rows), copy:
+            with pytest.raises(InputError, match=r"precomputed matrix after \.rescale"):
+                each.transform(unknown)
 
 
 def test_a_model_symmetrises_where_the_reverse_values_are_at_hand():
@@ -70,18 +66,20 @@ def test_a_pipeline_never_pairs_shuffled_labels_with_bare_coordinates(first):
     assert pipeline.set_output(transform="pandas").fit(MATRIX, SHUFFLED).score(MATRIX, LABELS) == 1
 
 
-def test_numbers_that_may_be_ids_or_positions_are_refused():
+def test_labels_go_by_position_if_numbered_from_zero_or_resampled_with_their_objects():
     frame = pd.DataFrame(POINTS).iloc[ORDER]
-    with pytest.raises(InputError, match="numbered from 0"):
-        NearestNeighborClassifier().fit(frame, pd.Series(LABELS))
-    for y in pd.Series(LABELS).rename(str), pd.Series(LABELS).iloc[ORDER], LABELS[ORDER]:
+    for y in pd.Series(LABELS[ORDER]), pd.Series(LABELS).rename(str), pd.Series(LABELS)[::-1]:
         assert NearestNeighborClassifier().fit(frame, y).score(POINTS, LABELS) == 1
+    model = NearestNeighborClassifier().fit(MATRIX, SHUFFLED)
+    assert model.score(*resample(MATRIX, SHUFFLED[IDS], random_state=0)) == 1
+
+
+def test_numbered_columns_in_another_order_are_refused():
     table, model = pd.DataFrame(VALUES), DipoleClassifier(n_prototypes=10, metric="precomputed")
     with pytest.raises(InputError, match="in another order"):
         model.fit(table, LABELS).predict(table.iloc[:, ORDER])
-    with pytest.raises(InputError, match="in another order"):
-        model.fit(table.iloc[ORDER, ORDER], LABELS[ORDER]).predict(table)
-    assert model.score(VALUES[:, ORDER], LABELS) > 0.9
+    for index in ORDER, np.arange(1, 61):
+        assert model.fit(pd.DataFrame(VALUES, index), LABELS).score(table, LABELS) > 0.9
 
 
 def test_a_curve_weighs_classes_by_their_own_names():
@@ -118,6 +116,8 @@ def test_plots_and_inner_products_follow_the_ids():
         drawn(krein.plotting.plot_embedding, y, **placed) for y in (SHUFFLED, LABELS)
     )
     assert by_id == by_position
+    placed = {"coordinates": placed["coordinates"].set_axis(ORDER)}
+    assert drawn(krein.plotting.plot_embedding, pd.Series(LABELS), **placed) == by_position
     expected = krein.commonality(MATRIX)[np.ix_(ORDER, ORDER)]
     np.testing.assert_allclose(krein.commonality(MATRIX[ORDER]), expected, atol=1e-4)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from krein.errors import InputError, quote
-from krein.matrix.axis import Axis, is_pandas, locate
+from krein.matrix.axis import Axis, as_text, locate
 from krein.matrix.construct import between, from_array, object_axis
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.sources import Source
@@ -67,14 +67,14 @@ class Anchors:
         if not isinstance(data, Dissimilarity):
             if self.takes_rows or self.measure is None:
                 given = self._repaired(from_array(data, new_rows=True))
-                return self._among_columns(given, user, is_pandas(data, "DataFrame"))
+                return self._among_columns(given, user)
             return self._computed(self.measure, object_axis(self.measure, data))
         data = self._repaired(data)
         source = data.source
         if source.token == self.token or self._stored_in(source):
             return Dissimilarity(source, data.rows, self.positions)
         if self.measure is None or source.measure is None or not source.rows.has_objects:
-            return self._among_columns(data, user, source.square)
+            return self._among_columns(data, user)
         if not self.measure.matches(source.measure):
             raise InputError(
                 f"The model was fitted under {self.measure}, but this matrix is {source.measure}."
@@ -82,17 +82,20 @@ class Anchors:
         return self._computed(self.measure, source.rows)[data.rows]
 
     def _repaired(self, matrix: Dissimilarity) -> Dissimilarity:
-        """With the repairs of the training matrix, unless it has had them."""
-        wanted, done = (
-            [repair for repair in repairs if not repair.symmetrizes]
-            for repairs in (self.repairs, matrix.source.repairs)
-        )
-        if wanted and done and done != wanted:
-            raise InputError("This matrix is rescaled or saturated otherwise than the model's was.")
+        """With the repairs of the training matrix. Values alone do not show if they have them."""
+        changes = [repair for repair in self.repairs if not repair.symmetrizes]
+        done = any(not repair.symmetrizes for repair in matrix.source.repairs)
         for repair in self.repairs:
             # New rows alone lack the reverse values.
             if matrix.source.square if repair.symmetrizes else not done:
                 matrix = matrix.repaired(repair)
+        if changes and not done and matrix.source.token != self.token:
+            calls = "".join(f".{repair.kind}({repair.argument:g})" for repair in changes)
+            raise InputError(
+                f"The model was fitted on a precomputed matrix after {calls}. Pass "
+                f"pairwise(rows, metric='precomputed'){calls}, or .rescale(1) in its place if the "
+                "rows have had that already."
+            )
         return matrix
 
     def _stored_in(self, source: Source) -> bool:
@@ -118,22 +121,21 @@ class Anchors:
             )
         return between(measure, rows, self.axis)
 
-    def _among_columns(self, matrix: Dissimilarity, user: str, numbered: bool) -> Dissimilarity:
-        """`numbered` if columns without ids have numbers, which may be meant as such."""
-        width, named = matrix.shape[1], matrix.source.columns.named
-        if named or numbered:
+    def _among_columns(self, matrix: Dissimilarity, user: str) -> Dissimilarity:
+        width = matrix.shape[1]
+        if matrix.source.columns.named:
             found = locate(self.ids, matrix.column_ids)
-            complete = (found >= 0).all()
-            if complete and named and (self.named or width == len(self.ids)):
+            if (found >= 0).all() and (self.named or width == len(self.ids)):
                 return matrix[:, found]
-            if named and self.named:
+            if self.named:
                 raise InputError(
                     f"The matrix has no column for training objects {quote(self.ids[found < 0])}."
                 )
-            if complete and width == self.n_training and (found != self.indices).any():
+            numbers = set(as_text(range(self.n_training)))
+            if (found != self.indices).any() and set(matrix.column_ids) == numbers:
                 raise InputError(
                     "The columns have the numbers of the training objects, but in another order. "
-                    "Give both matrices text ids, or pass a plain array in the order of training."
+                    "Pass them, or a plain array, in the order of training."
                 )
         if width != self.n_training:
             raise InputError(

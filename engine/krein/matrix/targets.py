@@ -107,20 +107,12 @@ def in_order(given: Any, matrix: Dissimilarity, what: str = "labels") -> Any:
     if not (matrix.source.rows.named and is_pandas(given, "Series", "DataFrame")):
         return given
     names = as_text(given.index)
+    if np.array_equal(names, matrix.ids):  # also where a resampling has repeated some
+        return given
     found = locate(matrix.ids, names)
     numbered = given.index.dtype.kind in "iu"
-    if numbered and ((found < 0).any() or not given.index.is_unique):
+    if numbered and (index_ids(given) is None or (found < 0).any()):
         return given
-    if (
-        numbered
-        and index_ids(given) is None
-        and len(given) == len(found)
-        and (np.diff(found) < 0).any()
-    ):
-        raise InputError(
-            f"The {what} are numbered from 0, and so are the objects, but in another order. Pass "
-            "a plain array to go by position, or a text index (.rename(str)) to go by id."
-        )
     if not given.index.is_unique:
         raise InputError(f"The {what} repeat ids {quote(names[given.index.duplicated()])}.")
     if (found < 0).any():

@@ -56,7 +56,9 @@ def plot_embedding(
     """
     check_is_fitted(embedding)
     points = embedding.embedding_ if coordinates is None else np.asarray(coordinates)
-    ids = embedding.ids_ if coordinates is None else index_ids(coordinates)
+    ids = embedding.ids_
+    if coordinates is not None:
+        ids = None if index_ids(labels) is None else index_ids(coordinates)
     if hasattr(labels, "reindex") and ids is not None:
         by_id = labels.rename(index=str)
         labels = by_id.reindex(ids) if by_id.index.isin(ids).any() else labels
