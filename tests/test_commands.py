@@ -172,6 +172,25 @@ def test_neighbors_of_stored_and_of_new_objects(tmp_path):
     assert "no object with id 'nobody'" in refusal("neighbors", "points.zarr", "--id", "nobody")
 
 
+@pytest.mark.parametrize("names", [["1.0", "2.0", "x"], ["1", "2.50", "x"]])
+def test_a_test_file_of_numbers_alone_has_the_classes_of_the_input(tmp_path, names):
+    points, named = SERIES + 9 * NUMBERS[:, None], np.array(names)[NUMBERS]
+    write_table(tmp_path / "known.csv", points, named)
+    write_table(tmp_path / "new.csv", points[NUMBERS < 2], named[NUMBERS < 2])
+    facts = succeed(
+        "train", "known.csv", "--metric", "cityblock", "--test", "new.csv", "--out", "m"
+    )
+    assert (facts["test_error"], facts["baseline_error"]) == (0, 0)
+
+
+def test_a_store_to_test_on_must_have_the_columns_of_the_input():
+    table = pd.read_csv("waves.csv")
+    table[table.columns[::-1]].to_csv("reversed.csv", index=False)
+    succeed("matrix", "reversed.csv", "--metric", "cityblock", "--out", "reversed.zarr")
+    options = "--metric", "cityblock", *LABELLED, "--test", "reversed.zarr", "--out", "m"
+    assert "differ in name or order" in refusal("train", "waves.csv", *options)
+
+
 def test_codes_of_many_classes_are_not_taken_for_a_regression(tmp_path):
     codes = 100 + 7 * (np.arange(90) % 22)
     write_table(tmp_path / "coded.csv", SERIES, codes)

@@ -91,6 +91,18 @@ def test_new_objects_are_appended_embedded_classified_and_learned_from(site):
     assert files_in(site.out) == before
 
 
+def test_a_file_of_numbers_alone_keeps_the_spelling_of_its_classes(tmp_path):
+    site, names = Site(tmp_path), np.array(["1.0", "2.0", "other"])
+    for name, count, classes in ("a", 60, 3), ("b", 120, 2):
+        series, numbers = waves(count, classes=classes, seed=count)
+        write_table(site.inbox / f"{name}.csv", series + 9 * numbers[:, None], names[numbers], name)
+        outcome = site.update()
+    assert (outcome["current_error"], outcome["model"]) == (0, "published")
+    assert krein.load_model(site.out / "model.zarr").classes_.tolist() == names.tolist()
+    (site.inbox / "b.csv").write_text((site.inbox / "b.csv").read_text() + "\n")
+    assert site.update()["new_objects"] == 0
+
+
 def test_too_few_new_labels_wait_for_more(site):
     site.add("b", 25)
     assert site.update()["model"] == "waiting"

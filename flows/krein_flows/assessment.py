@@ -1,13 +1,13 @@
 """Tests a dipole on objects that it has not seen, beside 1-NN."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from krein.errors import InputError
 from krein.evaluation.negative_axes import try_negative_axes
-from krein.formats.labels import NoIdsError
+from krein.formats.labels import NoIdsError, spelled_like
 from krein.formats.objects import ObjectFile
 from krein.matrix.anchors import Anchors
 from krein.matrix.axis import as_text, locate
@@ -40,6 +40,12 @@ class Unseen:
         file = _read_tests(job, job.test, measure is None)
         with naming(job.test):
             own = Labels.of(file.labels, labels.task or "auto")
+            if labels.values.dtype.kind == "U" and own.task is not None:
+                assert file.labels is not None
+                as_read, classes = file.labels[own.positions], np.unique(labels.values)
+                own = replace(
+                    own, values=np.array(spelled_like(as_read.tolist(), classes.tolist()))
+                )
             if own.task is None or labels.task is None:
                 raise InputError("--test needs labels, both there and in the input.")
             if labels.classifies and not job.test_labels:

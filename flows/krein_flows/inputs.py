@@ -13,7 +13,7 @@ from krein.formats import matrices
 from krein.formats.objects import ObjectFile, read_objects
 from krein.formats.options import notify
 from krein.matrix.axis import locate
-from krein.matrix.construct import between, object_axis, pairwise
+from krein.matrix.construct import between, object_axis, pairwise, require_same_columns
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.measures.base import Measure
 from krein.measures.objects import is_numeric
@@ -128,6 +128,8 @@ def _objects_or_matrix(path: str, reading: dict[str, Any]) -> ObjectFile:
 
 def new_objects(file: ObjectFile, measure: Measure | None, columns: Any) -> Dissimilarity:
     """A file in the form that a model takes, given its measure and its input's column names."""
+    if isinstance(file.data, Dissimilarity):
+        require_same_columns(measure, columns, file.data.source.feature_names, "the training data")
     if measure is None or isinstance(file.data, Dissimilarity):
         return file.data
     file = with_columns(file, columns, measure)

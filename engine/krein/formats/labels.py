@@ -83,8 +83,21 @@ def tidy_labels(labels: list[Any]) -> np.ndarray | None:
                 f"The labels are text in one file and fractions such as {fractions[0]} in another, "
                 "so a class may have two spellings. Give them all in one table (--labels)."
             )
-        return np.array([label if label is None else str(label) for label in labels], object)
+        return np.array(spelled_like(labels, labels), object)
     return np.array(labels)
+
+
+def spelled_like(labels: list[Any], known: list[Any]) -> list[str | None]:
+    """As text. A file of numbers alone has lost their spelling, which `known` words may show."""
+    words = {label for label in known if isinstance(label, str)}
+    spellings = {}
+    for word in sorted(words, key=lambda word: (len(word), word), reverse=True):
+        if (parsed := parse_labels([word], "," if "," in word else ".")) is not None:
+            spellings[parsed.tolist()[0]] = word
+    return [
+        label if label is None or isinstance(label, str) else spellings.get(label, str(label))
+        for label in labels
+    ]
 
 
 def labels_by_pattern(titles: Any, pattern: str) -> np.ndarray | None:

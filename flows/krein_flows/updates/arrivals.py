@@ -8,7 +8,7 @@ import numpy as np
 from pandas import isna
 
 from krein.errors import InputError, quote
-from krein.formats.labels import joined_labels, tidy_labels, with_label_name
+from krein.formats.labels import joined_labels, spelled_like, tidy_labels, with_label_name
 from krein.formats.objects import ObjectFile, join_files, read_one
 from krein.formats.options import Options, notify
 from krein.formats.paths import collection_root, file_stamps, is_collection, reading
@@ -196,7 +196,9 @@ def _options(job: Job) -> Options:
 
 def relabelled(earlier: np.ndarray, now: np.ndarray) -> list[int]:
     differing = np.flatnonzero(~isna(earlier) & ~isna(now) & (earlier != now))
-    return [at for at in differing.tolist() if str(earlier[at]) != str(now[at])]
+    pairs = ([earlier[at], now[at]] for at in differing)
+    changed = [len(set(spelled_like(pair, pair))) > 1 for pair in pairs]
+    return differing[changed].tolist()
 
 
 def _merged(ids: np.ndarray, earlier: np.ndarray, now: np.ndarray) -> np.ndarray:
