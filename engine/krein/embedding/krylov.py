@@ -45,7 +45,7 @@ def krylov_axes(
     while True:
         values, mix = lanczos.step("Embedding")
         floor, ends = lanczos.floor(values, problem.precision), wanted.extremes(values)
-        unavoidable = 4 * floor
+        unavoidable = lanczos.least_residual(values, problem.precision)
         allowed = np.maximum(tol * np.abs(values[ends]), unavoidable)
         close = lanczos.residuals(mix[:, ends]) <= allowed
         # One block has not yet been turned towards anything, however small its residuals.

@@ -46,9 +46,12 @@ class Lanczos:
         return np.linalg.eigh(self._projected[: self.size, : self.size], "L")
 
     def floor(self, values: np.ndarray, precision: float) -> float:
-        # Equal rows are rounded alike in every product, so that their errors add up.
-        alike = 2 * precision * np.abs(values).max()
-        return max(alike, noise_floor(self._largest_row_norm, values, len(self._matrix), precision))
+        """What rounding can pass off as an eigenvalue. Equal rows round alike, which adds up."""
+        return max(2 * precision * np.abs(values).max(), self._noise(values, precision))
+
+    def least_residual(self, values: np.ndarray, precision: float) -> float:
+        """What rounding leaves of a residual, however many passes are made."""
+        return 4 * (self._noise(values, precision) + precision * np.abs(values).max())
 
     def residuals(self, mix: np.ndarray) -> np.ndarray:
         """|B x - value x| for these eigenvectors of T."""
@@ -66,6 +69,9 @@ class Lanczos:
         self.size = len(values)
         self._basis[: self.size] = kept
         self._projected[: self.size, : self.size] = np.diag(values)
+
+    def _noise(self, values: np.ndarray, precision: float) -> float:
+        return noise_floor(self._largest_row_norm, values, len(self._matrix), precision)
 
     def _apply(self, block: np.ndarray, label: str) -> np.ndarray:
         n, first = len(self._matrix), not self.means.size
