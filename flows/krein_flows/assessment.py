@@ -43,9 +43,8 @@ class Unseen:
             if labels.values.dtype.kind == "U" and own.task is not None:
                 assert file.labels is not None
                 as_read, classes = file.labels[own.positions], np.unique(labels.values)
-                own = replace(
-                    own, values=np.array(spelled_like(as_read.tolist(), classes.tolist()))
-                )
+                spelled = spelled_like(as_read.tolist(), classes.tolist())
+                own = replace(own, values=np.array(spelled))
             if own.task is None or labels.task is None:
                 raise InputError("--test needs labels, both there and in the input.")
             if labels.classifies and not job.test_labels:
@@ -90,9 +89,9 @@ def assess(study: Study, model: Any, columns: Dissimilarity, tests: Unseen) -> d
         return facts | dict.fromkeys(("test_error", "baseline", "baseline_error", "confusion"))
     predicted = model.predict(tests.matrix)
     known = study.matrix.columns[np.isin(study.matrix.columns, study.training)]
-    neighbours = known[
-        nearest(tests.matrix[:, known], include_self=not tests.matrix.source.square)[0][:, 0]
-    ]
+    # Objects of a test file are new, whatever their ids.
+    found, _ = nearest(tests.matrix[:, known], include_self=not tests.matrix.source.square)
+    neighbours = known[found[:, 0]]
     return {
         **facts,
         "test_error": labels.error(labels.losses(predicted, truth)),

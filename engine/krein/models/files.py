@@ -118,9 +118,8 @@ def _is_fitted_name(name: str) -> bool:
 
 def _plain(value: Any) -> Any:
     """A parameter as JSON values. Functions and generators are left out."""
-    if isinstance(value, np.dtype) or any(
-        value is kind for kind in (np.float32, np.float64, float)
-    ):
+    float_type = isinstance(value, type) and issubclass(value, np.floating | float)
+    if float_type or isinstance(value, np.dtype):
         return np.dtype(value).name
     if hasattr(value, "__array__"):
         return np.asarray(value).tolist()
@@ -183,9 +182,7 @@ def _load_anchors(location: Location, stored: dict[str, Any], metric: Any) -> An
     return Anchors(
         ids=axis.ids_at(everyone),
         named=segment.named,
-        indices=segment.arrays[_SPARSE_PLACES if segment.form == "sparse" else "indices"].read(
-            location
-        ),
+        indices=segment.arrays.get(_SPARSE_PLACES, segment.arrays["indices"]).read(location),
         n_training=stored["n_training"],
         positions=segment.arrays["positions"].read(location),
         token=stored["token"],

@@ -96,10 +96,8 @@ def landmark_segment(rows: Axis, positions: np.ndarray, like: Segment | None = N
 
 def as_stored_in(segment: Segment, objects: Objects) -> Objects:
     """In the form and type that a batch of them had when it was appended, if that loses nothing."""
-    if segment.form not in ("dense", "ragged", "sparse") or _taken_apart(objects)[0] in (
-        None,
-        "text",
-    ):
+    numeric = is_numeric(objects) or is_sparse(objects) or isinstance(objects, Ragged)
+    if not numeric or segment.form in (None, "text"):
         return objects
     stored, cast = segment.arrays["values"], objects
     if is_sparse(cast) and segment.form == "dense":
@@ -115,11 +113,9 @@ def as_stored_in(segment: Segment, objects: Objects) -> Objects:
         narrowed = values.astype(stored.dtype, copy=False)
     if not np.array_equal(values, narrowed, equal_nan=True):
         return objects
-    return (
-        replace(cast, values=narrowed)
-        if isinstance(cast, Ragged)
-        else cast.astype(stored.dtype, copy=False)
-    )
+    if isinstance(cast, Ragged):
+        return replace(cast, values=narrowed)
+    return cast.astype(stored.dtype, copy=False)
 
 
 def can_join(first: Objects, second: Objects) -> bool:
