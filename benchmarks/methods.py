@@ -168,4 +168,57 @@ def tables() -> Iterator[Figure]:
         )
 
 
-CASES = [matrices, classifiers, one_query, tables]
+def stored() -> Iterator[Figure]:
+    import skbio
+    import zarr
+
+    X, _ = _problem()
+    values, name = cdist(X, X, "cityblock"), peer("zarr")
+    with scratch() as folder:
+        np.save(file := folder / "D.npy", values)
+        store = krein.write_matrix(values, folder / "D.zarr")
+        plain = zarr.create_array(
+            folder / "plain", data=values, chunks=(1024, 1024), compressors=None
+        )
+        yield from _figures(
+            {
+                "One row of a store": (lambda: np.asarray(store[77]), name, lambda: plain[77]),
+                "`to_pandas` of a store": (store.to_pandas, name, lambda: pd.DataFrame(plain[:])),
+                "A store exported as .npy": (
+                    lambda: krein.export_matrix(store, folder / "a.npy", overwrite=True),
+                    name,
+                    lambda: np.save(folder / "b.npy", plain[:]),
+                ),
+                "A .npy matrix, checked and read": (
+                    lambda: np.asarray(krein.open_matrix(file)),
+                    peer("scikit-bio"),
+                    lambda: skbio.DistanceMatrix(np.load(file)),
+                ),
+            }
+        )
+
+
+def strings() -> Iterator[Figure]:
+    from rapidfuzz import process
+    from rapidfuzz.distance.Levenshtein import distance
+
+    rng, name = np.random.default_rng(1), peer("rapidfuzz")
+    words = ["".join(rng.choice(list("ACGT"), int(size))) for size in np.geomspace(3, 3000, 600)]
+    many, query = 50 * words, "ACGTAC"
+    yield from _figures(
+        {
+            "600 strings sorted by length, from 3 to 3,000, levenshtein": (
+                lambda: np.asarray(krein.pairwise(words, metric="levenshtein")),
+                name,
+                lambda: process.cdist(words, words, scorer=distance, workers=-1),
+            ),
+            "The nearest of 30,000 such to one short string": (
+                lambda: krein.nearest(many, queries=[query], metric="levenshtein"),
+                f"{name} extractOne",
+                lambda: process.extractOne(query, many, scorer=distance),
+            ),
+        }
+    )
+
+
+CASES = [matrices, classifiers, one_query, tables, stored, strings]

@@ -71,6 +71,30 @@ def test_stored_and_new_objects_against_a_store(tmp_path, layout):
     assert_sorted_start(krein.nearest(stored, k, queries=X[40:]), expected(X)[40:, :45])
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"metric": name} for name in ("levenshtein", "damerau_levenshtein", "osa", "indel")),
+        *({"metric": name} for name in ("lcs_seq", "prefix", "postfix", "jaro")),
+        {"metric": "levenshtein", "weights": [1, 3, 2]},
+        {"metric": "levenshtein", "normalized": True},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("longest", [6, 150])
+def test_a_few_strings_among_many_equal_a_sort_though_far_pairs_are_cut_off(options, longest):
+    rng = np.random.default_rng(longest)
+    words = ["".join(rng.choice(list("abc"), rng.integers(longest))) for _ in range(1500)]
+    matrix = krein.pairwise(words, **options)
+    for rows in [0], [61, 7, 122], range(8):
+        view = matrix[list(rows)]
+        own = view.rows[:, None] == view.columns
+        for k in 1, 4:
+            assert_sorted_start(krein.nearest(view, k), np.asarray(view), own)
+            queries = [words[row] for row in rows]
+            assert_sorted_start(krein.nearest(matrix, k, queries=queries), np.asarray(view))
+
+
 def test_objects_give_what_scikit_learn_gives():
     X, queries = np.split(np.random.default_rng(0).normal(size=(700, 9)), [600])
     for new in None, queries:

@@ -12,6 +12,7 @@ from krein.matrix.blocks import Block, run_pass
 from krein.matrix.construct import between, object_axis, pairwise, require_same_columns
 from krein.matrix.dissimilarity import Dissimilarity
 from krein.matrix.neighbor_heaps import Neighbors
+from krein.matrix.sources import ComputedSource
 from krein.matrix.tiling import portable
 from krein.matrix.tree import nearest_by_tree
 from krein.measures.objects import feature_names
@@ -20,6 +21,8 @@ _LABEL = "Finding neighbours"
 # Rough costs: of a value in a whole row, and of the near misses that tiles meet for each neighbour.
 _SECONDS_PER_VALUE = 3e-9
 _SECONDS_PER_NEIGHBOR = 1e-6
+_MOST_ROWS_TO_CUT_OFF = 8
+_SAMPLE_STEP = 61
 
 
 def nearest(
@@ -56,7 +59,7 @@ def nearest(
     _check_count(k, matrix.shape[1] - n_own)
     found = nearest_by_tree(matrix, k, n_own > 0)
     if found is None:
-        return _among_all(matrix, k, n_own)
+        return _among_all(_cut_off(matrix, k + n_own), k, n_own)
     indices, values, tied = found
     if tied.size:
         indices[tied], values[tied] = _among_all(matrix[tied], k, n_own)
@@ -96,6 +99,19 @@ def _from_queries(matrix: Dissimilarity, queries: Any) -> Dissimilarity:
     require_same_columns(source.measure, source.feature_names, feature_names(queries), "the matrix")
     rows = object_axis(source.measure, queries)
     return between(source.measure, rows, source.columns)[:, matrix.columns]
+
+
+def _cut_off(matrix: Dissimilarity, count: int) -> Dissimilarity:
+    """With the same `count` nearest. Pairs that lie beyond those of a sample may end early."""
+    source, measure = matrix.source, matrix.source.measure
+    # Many rows would share a limit that is too wide to save anything.
+    few = 0 < len(matrix) <= _MOST_ROWS_TO_CUT_OFF and matrix.shape[1] > _SAMPLE_STEP * 4 * count
+    if not (few and isinstance(source, ComputedSource) and measure and measure.can_give_up):
+        return matrix
+    limit = np.sort(np.asarray(matrix[:, ::_SAMPLE_STEP]))[:, count - 1].max()
+    return between(measure.up_to(float(limit)), source.rows, source.columns)[
+        matrix.rows, matrix.columns
+    ]
 
 
 def _among_all(matrix: Dissimilarity, k: int, n_own: int) -> Neighbors:

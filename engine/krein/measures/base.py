@@ -102,6 +102,15 @@ class Measure(ABC):
             values[:start, start:stop] = strip[:, :start].T
         return values
 
+    @property
+    def can_give_up(self) -> bool:
+        """Whether `up_to` saves time."""
+        return False
+
+    def up_to(self, limit: float) -> Measure:
+        """A measure with the same values up to `limit`, and with any larger ones beyond."""
+        return self
+
     def describe(self) -> dict[str, Any]:
         """The measure as JSON values, from which `measure_from` rebuilds it."""
         params = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -83,7 +83,7 @@ class StringMeasure(Measure):
         strings = objects.tolist()
         return self._cdist(strings, strings)  # the same list twice gets the symmetric path
 
-    def _cdist(self, rows: list[str], columns: list[str]) -> np.ndarray:
+    def _cdist(self, rows: list[str], columns: list[str], cutoff: int | None = None) -> np.ndarray:
         from rapidfuzz import distance, process
 
         return process.cdist(
@@ -91,6 +91,7 @@ class StringMeasure(Measure):
             columns,
             scorer=self._scorer(getattr(distance, self._module)),
             scorer_kwargs=self._options(),
+            score_cutoff=cutoff,
             dtype=np.dtype(self.dtype),
             workers=1,
         )
@@ -116,6 +117,35 @@ class EditCount(StringMeasure):
 
     def _scorer(self, module: Any) -> Any:
         return module.normalized_distance if self.normalized else module.distance
+
+    @property
+    def can_give_up(self) -> bool:
+        return not self.normalized
+
+    def up_to(self, limit: float) -> Measure:
+        # RapidFuzz answers limit + 1, which float32 must be able to tell from the limit.
+        exact = self.can_give_up and limit < 2**24
+        return _CutOff(inner=self, limit=int(limit), dtype=self.dtype) if exact else self
+
+
+@dataclass(frozen=True, kw_only=True)
+class _CutOff(StringMeasure):
+    """Stops counting a pair's edits once they must exceed `limit`."""
+
+    name = "cut_off"
+
+    inner: EditCount
+    limit: int
+
+    @property
+    def symmetric(self) -> bool:
+        return self.inner.symmetric
+
+    def _cdist(self, rows: list[str], columns: list[str], cutoff: int | None = None) -> np.ndarray:
+        return self.inner._cdist(rows, columns, self.limit)
+
+    def _cell_seconds(self) -> float:
+        return self.inner._cell_seconds()
 
 
 @dataclass(frozen=True, kw_only=True)
