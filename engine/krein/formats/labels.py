@@ -83,7 +83,8 @@ def tidy_labels(labels: list[Any]) -> np.ndarray | None:
                 f"The labels are text in one file and fractions such as {fractions[0]} in another, "
                 "so a class may have two spellings. Give them all in one table (--labels)."
             )
-        return np.array(spelled_like(labels, labels), object)
+        all_text = kinds <= {str, type(None)}
+        return np.array(labels if all_text else spelled_like(labels, labels), object)
     return np.array(labels)
 
 

@@ -15,9 +15,9 @@ from krein.matrix.estimator import DissimilarityEstimator, ScoringById, Training
 from krein.matrix.nearest import nearest
 from krein.matrix.parameters import check_number, is_count
 from krein.matrix.targets import class_targets
-from krein.matrix.tiling import group_by
+from krein.matrix.tiling import group_by, runs
 from krein.measures.objects import is_numeric
-from krein.measures.signed import PseudoEuclidean, SignedRoots
+from krein.measures.signed import PseudoEuclidean, SignedRoots, SignedSquares
 from krein.measures.vectors import Euclidean
 
 _BAND_VALUES = 2**18
@@ -194,10 +194,11 @@ class NearestMeanClassifier(_ReferenceClassifier):
             members = self._members
             sums = references.map_rows(partial(_sums_by_class, members), "Predicting")
             return sums / members.sum(axis=0).clip(1) - self.spreads_
-        measure = SignedRoots(negative=negative, dtype="float64")
+        measure = SignedSquares(negative=negative, dtype="float64")
         to_means = between(measure, references.source.rows, Axis(len(means), objects=means))
-        squares = to_means[references.rows].map_rows(_signed_squares, "Predicting")
-        return np.where(np.isfinite(self.spreads_), squares, np.inf)
+        squares = np.asarray(to_means[references.rows])
+        squares[:, np.isinf(self.spreads_)] = np.inf
+        return squares
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.squared_distances(X).argmin(axis=1)
@@ -208,7 +209,7 @@ class NearestMeanClassifier(_ReferenceClassifier):
         means, variances = np.zeros((2, len(self.classes_), points.shape[1]))
         step = max(1, _BAND_VALUES // points.shape[1])
         for number, own in group_by(self.reference_classes_):
-            bands = [own[start : start + step] for start in range(0, len(own), step)]
+            bands = [own[some] for some in runs(len(own), step)]
             means[number] = sum(points[band].sum(axis=0, dtype=float) for band in bands) / len(own)
             squares = (np.square(points[band] - means[number]).sum(axis=0) for band in bands)
             variances[number] = sum(squares) / len(own)

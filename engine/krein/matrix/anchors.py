@@ -83,6 +83,8 @@ class Anchors:
 
     def _repaired(self, matrix: Dissimilarity) -> Dissimilarity:
         """With the repairs of the training matrix. Values alone do not show if they have them."""
+        if not self.repairs:
+            return matrix
         changes = [repair for repair in self.repairs if not repair.symmetrizes]
         done = any(not repair.symmetrizes for repair in matrix.source.repairs)
         for repair in self.repairs:
@@ -131,8 +133,8 @@ class Anchors:
                 raise InputError(
                     f"The matrix has no column for training objects {quote(self.ids[found < 0])}."
                 )
-            numbers = set(as_text(range(self.n_training)))
-            if (found != self.indices).any() and set(matrix.column_ids) == numbers:
+            moved = (found != self.indices).any()
+            if moved and set(matrix.column_ids) == set(as_text(range(self.n_training))):
                 raise InputError(
                     "The columns have the numbers of the training objects, but in another order. "
                     "Pass them, or a plain array, in the order of training."

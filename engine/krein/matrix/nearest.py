@@ -109,9 +109,8 @@ def _cut_off(matrix: Dissimilarity, count: int) -> Dissimilarity:
     if not (few and isinstance(source, ComputedSource) and measure and measure.can_give_up):
         return matrix
     limit = np.sort(np.asarray(matrix[:, ::_SAMPLE_STEP]))[:, count - 1].max()
-    return between(measure.up_to(float(limit)), source.rows, source.columns)[
-        matrix.rows, matrix.columns
-    ]
+    whole = between(measure.up_to(float(limit)), source.rows, source.columns)
+    return whole[matrix.rows, matrix.columns]
 
 
 def _among_all(matrix: Dissimilarity, k: int, n_own: int) -> Neighbors:

@@ -35,7 +35,8 @@ def get_measure(metric: Any, params: dict[str, Any] | None = None) -> Measure:
         known = [field.name for field in fields(MEASURES[metric])]
         for name in params.keys() - known:
             raise InputError(f"Metric {metric!r} has no parameter {name!r}. {_offer(name, known)}")
-        return MEASURES[metric](**_listed(params), dtype=dtype)
+        listed = {name: _as_list(value) for name, value in params.items()}
+        return MEASURES[metric](**listed, dtype=dtype)
     function = metric if callable(metric) else _installed(metric)
     if function is None:
         raise InputError(f"Unknown metric {metric!r}. {_offer(metric, [*MEASURES, 'precomputed'])}")
@@ -89,12 +90,8 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _listed(params: dict[str, Any]) -> dict[str, Any]:
-    """Arrays, tables and tuples as the lists that a store gives back."""
-    return {name: _as_list(value) for name, value in params.items()}
-
-
 def _as_list(value: Any) -> Any:
+    """Arrays, tables and tuples as the lists that a store gives back."""
     if isinstance(value, list | tuple):
         return [_as_list(item) for item in value]
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value

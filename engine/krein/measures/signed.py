@@ -61,4 +61,11 @@ class SignedRoots(PseudoEuclidean):
         return np.copysign(np.sqrt(np.abs(squares)), squares).astype(self.dtype)
 
 
+class SignedSquares(PseudoEuclidean):
+    """No dissimilarity either, for callers that would only square the roots again."""
+
+    def block(self, rows: Objects, columns: Objects) -> np.ndarray:
+        return signed_squares(rows, columns, self.negative).astype(self.dtype, copy=False)
+
+
 MEASURES: tuple[type[Measure], ...] = (PseudoEuclidean,)
