@@ -1,5 +1,6 @@
 """The functions and settings that the other suites leave out, on thousands of objects."""
 
+import io
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,9 +8,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
-from sklearn.decomposition import KernelPCA
+from sklearn.decomposition import PCA, KernelPCA
+from sklearn.kernel_approximation import Nystroem
 from sklearn.model_selection import learning_curve
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid, NearestNeighbors
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVC, SVR
 
@@ -221,4 +224,39 @@ def strings() -> Iterator[Figure]:
     )
 
 
-CASES = [matrices, classifiers, one_query, tables, stored, strings]
+def many() -> Iterator[Figure]:
+    from matplotlib.figure import Figure as Picture
+
+    X, _ = _problem()
+    y, model = np.arange(len(X)) % 500, krein.PseudoEuclideanEmbedding().fit(X)
+    points, _ = _problem(500_000, 20)
+    pipeline = make_pipeline(Nystroem("linear", n_components=500), PCA(2))
+
+    def saved(draw) -> None:
+        draw((picture := Picture(layout="constrained")).subplots())
+        picture.savefig(io.BytesIO(), format="png")
+
+    def scatter(ax) -> None:
+        dots = ax.scatter(*model.embedding_.T, c=y)
+        ax.legend(*dots.legend_elements(num=18), loc="center left", bbox_to_anchor=(1, 0.5))
+
+    yield from _figures(
+        {
+            "Nearest mean, 500 classes": _fitting(
+                krein.NearestMeanClassifier(), NearestCentroid(), X, y
+            ),
+            "`plot_embedding`, 500 classes": (
+                lambda: saved(lambda ax: krein.plotting.plot_embedding(model, y, ax=ax)),
+                peer("matplotlib", "with a legend"),
+                lambda: saved(scatter),
+            ),
+            "Embedding of 500,000 points, 500 landmarks": (
+                lambda: krein.PseudoEuclideanEmbedding(n_landmarks=500).fit(points),
+                f"{_SKLEARN} Nystroem + PCA",
+                lambda: pipeline.fit_transform(points),
+            ),
+        }
+    )
+
+
+CASES = [matrices, classifiers, one_query, tables, stored, strings, many]
